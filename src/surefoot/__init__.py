@@ -1,0 +1,59 @@
+"""Policies with proved guarantees for finite Markov decision processes."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `surefoot --help` need not wait for NumPy, Numba and DuckDB.
+_HOMES = {
+    "Average": "model.criteria",
+    "Certificate": "confidence.certificate",
+    "Counts": "model.counts",
+    "Discounted": "model.criteria",
+    "Dynamics": "model.dynamics",
+    "Estimate": "offline.results",
+    "Evaluation": "solvers.results",
+    "FiniteHorizon": "model.criteria",
+    "LearnResult": "offline.results",
+    "Log": "model.log",
+    "MDP": "model.mdp",
+    "Policy": "model.policy",
+    "Solution": "solvers.results",
+    "SurefootError": "model.errors",
+    "Total": "model.criteria",
+    "UnknownStateError": "model.errors",
+}
+_PACKAGES = ("examples", "theory")
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from surefoot import examples as examples
+    from surefoot import theory as theory
+    from surefoot.confidence.certificate import Certificate as Certificate
+    from surefoot.model.counts import Counts as Counts
+    from surefoot.model.criteria import Average as Average
+    from surefoot.model.criteria import Discounted as Discounted
+    from surefoot.model.criteria import FiniteHorizon as FiniteHorizon
+    from surefoot.model.criteria import Total as Total
+    from surefoot.model.dynamics import Dynamics as Dynamics
+    from surefoot.model.errors import SurefootError as SurefootError
+    from surefoot.model.errors import UnknownStateError as UnknownStateError
+    from surefoot.model.log import Log as Log
+    from surefoot.model.mdp import MDP as MDP
+    from surefoot.model.policy import Policy as Policy
+    from surefoot.offline.results import Estimate as Estimate
+    from surefoot.offline.results import LearnResult as LearnResult
+    from surefoot.solvers.results import Evaluation as Evaluation
+    from surefoot.solvers.results import Solution as Solution
+else:
+
+    def __getattr__(name: str) -> object:
+        if name in _PACKAGES:
+            return import_module(f"surefoot.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'surefoot' has no attribute {name!r}")
+        return getattr(import_module(f"surefoot.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*_HOMES, *_PACKAGES, "__version__"]

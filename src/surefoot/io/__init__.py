@@ -1,0 +1,1 @@
+"""Files, data frames, Gymnasium and Minari."""

@@ -1,0 +1,48 @@
+"""Array types, and the index arithmetic of rows stored end to end."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from surefoot.model.errors import SurefootError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+END = -1
+"""The next state of a transition that ends its episode."""
+
+
+def pointers(lengths: ArrayLike) -> NDArray[np.int64]:
+    """Offsets `ptr` such that row i, of the given length, occupies `ptr[i]:ptr[i + 1]`."""
+    return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
+
+
+def owners(ptr: Ints) -> NDArray[np.int32]:
+    """The row that each entry belongs to."""
+    return np.repeat(np.arange(len(ptr) - 1, dtype=np.int32), np.diff(ptr))
+
+
+def entries(ptr: Ints, rows: Ints) -> NDArray[np.int64]:
+    """The positions of the entries of the given rows, row after row."""
+    lengths = ptr[rows + 1] - ptr[rows]
+    offsets = pointers(lengths)
+    positions: NDArray[np.int64] = np.repeat(ptr[rows] - offsets[:-1], lengths)
+    return positions + np.arange(offsets[-1])
+
+
+def run_starts(*columns: NDArray[np.generic]) -> NDArray[np.intp]:
+    """Where each run of equal rows begins, in columns that are sorted together."""
+    is_new = np.zeros(len(columns[0]), dtype=bool)
+    is_new[:1] = True
+    for column in columns:
+        is_new[1:] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_new)
+
+
+def as_floats(values: ArrayLike, name: str) -> Floats:
+    """The user's argument `name` as a float array, copied only if it is not one already."""
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise SurefootError(f"{name} must be a rectangular array of numbers: {error}") from None

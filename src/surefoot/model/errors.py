@@ -1,0 +1,41 @@
+"""Errors. Each message gives the place, the cause and the remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
+
+_MOST_OPTIONS_SEARCHED = 10_000
+
+
+class SurefootError(ValueError):
+    """Base of every error raised for bad input."""
+
+
+class UnknownStateError(SurefootError, KeyError):
+    """A policy was asked about a state that it does not cover."""
+
+    def __str__(self) -> str:
+        # KeyError would print the message in quotes.
+        return str(self.args[0])
+
+
+def did_you_mean(name: object, options: Iterable[object]) -> str:
+    """A sentence, with a leading space, naming the option closest to `name`; or nothing."""
+    texts = {str(option).casefold(): option for option in islice(options, _MOST_OPTIONS_SEARCHED)}
+    closest = get_close_matches(str(name).casefold(), texts, n=1)
+    return f' Did you mean "{texts[closest[0]]}"?' if closest else ""
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def missing_extra(feature: str, extra: str) -> SurefootError:
+    """The error for a feature whose optional dependency is not installed."""
+    return SurefootError(
+        f'{feature} needs the "{extra}" extra. '
+        f'Run `pip install ".[{extra}]"` in a clone of Surefoot.'
+    )

@@ -1,0 +1,37 @@
+"""Remarks that travel with a result, and the wording of numbers in them."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+NoteKind = Literal["info", "width", "check"]
+
+
+class Note(str):
+    """A sentence about a result.
+
+    Its `kind` is "width" if it explains why a bound is wide, "check" if it reports a failed check
+    of an assumption, and otherwise "info". `topic` is a short fixed name, such as "drift".
+    """
+
+    __slots__ = ("kind", "topic")
+    kind: NoteKind
+    topic: str
+
+    def __new__(cls, text: str, kind: NoteKind = "info", topic: str = "") -> Note:
+        """The sentence `text`, tagged."""
+        note = super().__new__(cls, text)
+        note.kind, note.topic = kind, topic
+        return note
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number to about `digits` significant figures, with thousands separated."""
+    if 10**digits <= abs(value) + 0.5 < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:,.{digits}g}"
+
+
+def counted(count: float, noun: str) -> str:
+    """A count with its noun, such as "1 state" or "1,200 states"."""
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"

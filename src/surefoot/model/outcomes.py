@@ -1,0 +1,82 @@
+"""What can follow each state-action pair."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.model.arrays import Floats, Ints, entries, owners, pointers, run_starts
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """The distinct (next state, reward) of pair k are entries `ptr[k]:ptr[k + 1]`.
+
+    `weight` is a probability in a model and a count in data. `next_state` is END where the
+    episode ends. `reward` is to be maximised, so it holds a cost negated.
+    """
+
+    ptr: NDArray[np.int64]
+    next_state: NDArray[np.int32]
+    reward: Floats
+    weight: Floats
+
+    @staticmethod
+    def collect(
+        n_pairs: int, pair: Ints, next_state: Ints, reward: Floats, weight: Floats
+    ) -> Outcomes:
+        """Sort outcomes by pair, add up the repeated ones, and drop those of no weight."""
+        order = np.lexsort((reward, next_state, pair))
+        order = order[weight[order] != 0]
+        starts = run_starts(pair[order], next_state[order], reward[order])
+        kept = order[starts]
+        return Outcomes(
+            pointers(np.bincount(pair[kept], minlength=n_pairs)),
+            next_state[kept].astype(np.int32),
+            reward[kept].astype(np.float64),
+            np.add.reduceat(weight[order], starts, dtype=np.float64),
+        )
+
+    @staticmethod
+    def empty(n_pairs: int) -> Outcomes:
+        """No outcome for any pair."""
+        no_state = np.zeros(0, dtype=np.int32)
+        return Outcomes(np.zeros(n_pairs + 1, dtype=np.int64), no_state, np.zeros(0), np.zeros(0))
+
+    @property
+    def n_pairs(self) -> int:
+        """The number of pairs, with or without outcomes."""
+        return len(self.ptr) - 1
+
+    @cached_property
+    def pair(self) -> NDArray[np.int32]:
+        """The pair of each outcome."""
+        return owners(self.ptr)
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Each pair's total weight: in data, the number of times that it was tried."""
+        return self.sum_by_pair(self.weight)
+
+    def sum_by_pair(self, per_outcome: Floats) -> Floats:
+        """The sum of `per_outcome` over each pair's outcomes."""
+        return np.bincount(self.pair, per_outcome, self.n_pairs).astype(np.float64, copy=False)
+
+    def select(self, pairs: Ints) -> Outcomes:
+        """The outcomes of the given pairs, which are numbered afresh in that order."""
+        kept = entries(self.ptr, pairs)
+        ptr = pointers(np.diff(self.ptr)[pairs])
+        return Outcomes(ptr, self.next_state[kept], self.reward[kept], self.weight[kept])
+
+    def __add__(self, other: Outcomes) -> Outcomes:
+        """The counts of two samples over the same pairs, merged."""
+        return Outcomes.collect(
+            self.n_pairs,
+            np.concatenate((self.pair, other.pair)),
+            np.concatenate((self.next_state, other.next_state)),
+            np.concatenate((self.reward, other.reward)),
+            np.concatenate((self.weight, other.weight)),
+        )

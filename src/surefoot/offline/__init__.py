@@ -1,0 +1,1 @@
+"""Learning, evaluation, advice and checks from logs."""

@@ -1,0 +1,93 @@
+"""What learning from a log returns."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from surefoot.confidence.certificate import Certificate
+from surefoot.model.arrays import Floats
+from surefoot.model.criteria import Criterion
+from surefoot.model.layout import Layout
+from surefoot.model.notes import Note, number
+from surefoot.model.policy import Policy
+
+Verdict = Literal["certified", "likely", "not shown"]
+
+_VERDICTS = {
+    "certified": "Certified: the policy is proved to improve on logged practice",
+    "likely": "Likely: held-out data favour the policy over logged practice, but do not prove it",
+    "not shown": "Not shown: the log shows no improvement, so keep current practice",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """An approximate value and gain over logged practice, with approximate intervals.
+
+    It is no guarantee. The gain is better when positive, and None where practice is unknown.
+    """
+
+    value: float
+    low: float
+    high: float
+    gain: float | None
+    gain_low: float | None
+    gain_high: float | None
+    practice: float | None
+    method: str
+
+    def __repr__(self) -> str:
+        text = f"Estimate, not a guarantee: {_interval(self.value, self.low, self.high)}"
+        if self.gain is None or self.gain_low is None or self.gain_high is None:
+            return text + "."
+        return f"{text}; gain over practice {_interval(self.gain, self.gain_low, self.gain_high)}."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Support:
+    """The data behind each choice: one entry for each pair of `layout`."""
+
+    layout: Layout
+    tried: Floats
+    """How often the log took the action in the state."""
+    q_values: Floats
+    """The in-sample value, in the user's units, of taking the action first and then following
+    the policy; NaN where nothing is known. It ranks actions, and is no forecast."""
+    visits: Floats
+    """The share of its time that the policy spends on the pair, in the model fitted to the log."""
+
+    def __repr__(self) -> str:
+        return f"Support({int((self.tried > 0).sum()):,} of {self.layout.n_pairs:,} pairs tried)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearnResult:
+    """A policy, what is proved about it, and what is only estimated.
+
+    The policy has no rule for a state in which the log took no action. The certificate holds
+    whatever is done there.
+    """
+
+    policy: Policy
+    certificate: Certificate
+    estimate: Estimate | None
+    """None where nothing could be held out."""
+    verdict: Verdict
+    samples: int
+    notes: tuple[Note, ...]
+    criterion: Criterion
+    method: str
+    support: Support
+
+    @property
+    def headline(self) -> str:
+        """The verdict in a sentence."""
+        doubt = "; a failed check makes its assumptions doubtful" * self.certificate.doubtful
+        return f"{_VERDICTS[self.verdict]}{doubt}."
+
+    def __repr__(self) -> str:
+        parts = (self.headline, self.certificate, self.estimate, self.policy, *self.notes)
+        return "\n".join(str(part) for part in parts if part is not None)
+
+
+def _interval(value: float, low: float, high: float) -> str:
+    return f"about {number(value)} ({number(low)} to {number(high)})"

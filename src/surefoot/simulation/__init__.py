@@ -1,0 +1,1 @@
+"""Simulators, sampling, planning from samples, and mixing times."""

@@ -1,0 +1,67 @@
+"""What solving and evaluating return."""
+
+from dataclasses import dataclass
+
+from surefoot.model.arrays import Floats
+from surefoot.model.criteria import Criterion
+from surefoot.model.notes import Note, number
+from surefoot.model.policy import Policy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """An optimal policy and its values, in the user's units.
+
+    `values` has one entry per state: at step 0 for a finite horizon, and gains for `Average`.
+    `error_bound` bounds both their error and the policy's loss.
+    """
+
+    policy: Policy
+    values: Floats
+    value: float
+    error_bound: float
+    criterion: Criterion
+    method: str
+    minimise: bool = False
+    bias: Floats | None = None
+    """For `Average`: each state's total advantage over its gain."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Optimal {'cost' if self.minimise else 'reward'}, {self.criterion}: "
+            f"{number(self.value, 7)}, to within {self.error_bound:.1e}.\n{self.policy}"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation:
+    """A policy's value from the start, in the user's units, with `low <= true value <= high`.
+
+    On a model the bounds are certain. On a log they hold with probability `confidence`, given the
+    `assumptions`, and `value` is only an estimate.
+    """
+
+    value: float
+    low: float
+    high: float
+    policy: Policy
+    criterion: Criterion
+    method: str
+    minimise: bool = False
+    values: Floats | None = None
+    """On a model: the value from each state."""
+    confidence: float | None = None
+    assumptions: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    def __repr__(self) -> str:
+        subject = f"The policy's {'cost' if self.minimise else 'reward'}, {self.criterion},"
+        if self.confidence is None:
+            error = max(self.high - self.value, self.value - self.low)
+            claim = f"{subject} is {number(self.value, 7)}, to within {error:.1e}."
+        else:
+            claim = (
+                f"{subject} is from {number(self.low)} to {number(self.high)} with "
+                f"{100 * self.confidence:g}% confidence. Estimate: {number(self.value)}."
+            )
+        return "\n".join((claim, *self.notes))

@@ -1,0 +1,1 @@
+"""The papers' hard instances, bounds and experiments."""
