@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `surefoot --help` need not wait for NumPy, Numba and DuckDB.
 _HOMES = {
+    "Advice": "offline.advice",
     "Average": "model.criteria",
     "Certificate": "confidence.certificate",
     "Counts": "model.counts",
@@ -18,11 +19,32 @@ _HOMES = {
     "LearnResult": "offline.results",
     "Log": "model.log",
     "MDP": "model.mdp",
+    "PlanResult": "simulation.plan",
     "Policy": "model.policy",
+    "Simulator": "simulation.simulator",
     "Solution": "solvers.results",
     "SurefootError": "model.errors",
     "Total": "model.criteria",
     "UnknownStateError": "model.errors",
+    "advise": "offline.advice",
+    "compare": "offline.evaluate",
+    "count_log": "io.logs",
+    "evaluate": "offline.evaluate",
+    "learn": "offline.learn",
+    "mixing_time": "simulation.mixing",
+    "occupancy": "solvers.analysis",
+    "plan": "simulation.plan",
+    "q_values": "solvers.analysis",
+    "read_log": "io.logs",
+    "read_model": "io.models",
+    "read_policy": "io.policies",
+    "sample_log": "simulation.sample_log",
+    "solve": "solvers.solve",
+    "stationary_distribution": "solvers.analysis",
+    "write_log": "io.log_writer",
+    "write_model": "io.models",
+    "write_policy": "io.policies",
+    "write_report": "report.html",
 }
 _PACKAGES = ("examples", "theory")
 __all__ = list(_HOMES)

@@ -1,0 +1,49 @@
+"""Counts of outcomes, laid out by pair, as the bounds read them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefoot.confidence.scope import Range
+from surefoot.model.arrays import Floats, Ints
+from surefoot.model.layout import Layout
+from surefoot.model.outcomes import Outcomes
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """How often each outcome followed each pair, and each state began an episode."""
+
+    layout: Layout
+    outcomes: Outcomes
+    starts: Floats | None = None
+    slack: float = 0.0
+    """Each true reward is within this of the recorded one."""
+    pool: Ints | None = None
+    """Under known dynamics, each pair's pool of noise. Every pair then lists one outcome for
+    each noise value, seen or not, with the counts of its whole pool."""
+
+    @property
+    def tried(self) -> Floats:
+        """The number of observations behind each pair."""
+        return self.outcomes.totals
+
+    def binned(self, reward_range: Range, cells: int) -> Evidence:
+        """The same counts with rewards moved to the middle of `cells` equal cells."""
+        seen = self.outcomes
+        reward, slack = cell_middles(seen.reward, reward_range, cells)
+        outcomes = Outcomes.collect(seen.n_pairs, seen.pair, seen.next_state, reward, seen.weight)
+        # A finer grid nests in this one, so its own slack does not add.
+        return replace(self, outcomes=outcomes, slack=max(slack, self.slack))
+
+
+def cell_middles(rewards: Floats, reward_range: Range, cells: int) -> tuple[Floats, float]:
+    """The middle of each reward's cell, and half a cell's width."""
+    low, high = reward_range
+    width = (high - low) / cells
+    if width == 0:
+        return rewards, 0.0
+    cell = np.clip(np.floor((rewards - low) / width), 0, cells - 1)
+    return low + (cell + 0.5) * width, width / 2
