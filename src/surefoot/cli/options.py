@@ -1,0 +1,147 @@
+"""Options that several commands share. Nothing here imports NumPy until a command runs."""
+
+from collections.abc import Callable
+from functools import wraps
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+import click
+
+from surefoot.cli.objects import load_object
+from surefoot.cli.output import Output, emit
+from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
+from surefoot.model.errors import SurefootError
+
+__all__ = [
+    "Output",
+    "confidence_option",
+    "criterion_options",
+    "emit",
+    "json_option",
+    "load_object",
+    "output_options",
+    "range_options",
+    "seed_option",
+    "stacked",
+]
+
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+
+
+def stacked(*decorators: Decorator) -> Decorator:
+    """One decorator that adds the options in the order given."""
+
+    def decorate(function: Command) -> Command:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+class _Range(click.ParamType):
+    name = "range"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[float, float]:
+        try:
+            low, high = map(float, value.split(","))
+        except ValueError:
+            self.fail(f'"{value}" is not a range. Write two numbers, such as 0,1 or -2.5,10.')
+        return low, high
+
+
+confidence_option = click.option(
+    "--confidence",
+    type=float,
+    default=0.95,
+    show_default=True,
+    metavar="P",
+    help="The chance that all the bounds hold.",
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    metavar="N",
+    help="Fixes the random choices.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+range_options = stacked(
+    click.option(
+        "--reward-range",
+        "--cost-range",
+        "reward_range",
+        type=_Range(),
+        metavar="LOW,HIGH",
+        help="The least and greatest reward or cost that one step can bring.",
+    ),
+    click.option(
+        "--return-range",
+        type=_Range(),
+        metavar="LOW,HIGH",
+        help="The same for their sum over an episode. It can tighten the bounds greatly.",
+    ),
+)
+
+
+def criterion_options(function: Command) -> Command:
+    """Add --discount, --horizon, --average and --total; pass the command one `criterion`."""
+
+    @click.option("--discount", type=float, metavar="G", help="Weigh step t by G^t.")
+    @click.option("--horizon", type=int, metavar="H", help="Add up the first H steps.")
+    @click.option("--average", is_flag=True, help="Take the long-run mean per step.")
+    @click.option("--total", is_flag=True, help="Add up until the episode ends.")
+    @wraps(function)
+    def with_criterion(
+        *, discount: float | None, horizon: int | None, average: bool, total: bool, **others: Any
+    ) -> Any:
+        chosen: list[Criterion] = [Average()] * average
+        chosen += [Total()] * total
+        chosen += [] if discount is None else [Discounted(discount)]
+        chosen += [] if horizon is None else [FiniteHorizon(horizon)]
+        if len(chosen) != 1:
+            raise SurefootError(
+                "Say how rewards add up over time, with exactly one of "
+                "--discount G, --horizon H, --average and --total."
+            )
+        return function(criterion=chosen[0], **others)
+
+    return with_criterion
+
+
+def output_options(function: Command) -> Command:
+    """Add --json, --out and --report; pass the command one `output`, for `emit`."""
+    file = click.Path(dir_okay=False, path_type=Path)
+
+    @json_option
+    @click.option("--out", type=file, help="Save the policy as a table, such as policy.csv.")
+    @click.option("--report", type=file, help="Write a page to hand on, such as report.html.")
+    @wraps(function)
+    def with_output(*, as_json: bool, out: Path | None, report: Path | None, **others: Any) -> Any:
+        for name, path in (("out", out), ("report", report)):
+            if path is not None:
+                _check_target(name, path)
+        return function(output=Output(as_json, out, report), **others)
+
+    return with_output
+
+
+def _check_target(option: str, target: Path) -> None:
+    """Refuse, before the work is done, a file that cannot be written or that holds an input."""
+    if not target.parent.is_dir():
+        raise SurefootError(f"--{option} {target}: there is no folder {target.parent}. Create it.")
+    for name, given in click.get_current_context().params.items():
+        for value in given if isinstance(given, tuple | list) else [given]:
+            if name == option or not isinstance(value, str | Path):
+                continue
+            paths = [value, str(value).rpartition(":")[0], *glob(str(value))]  # noqa: PTH207
+            if any(Path(path).resolve() == target.resolve() for path in paths):
+                raise SurefootError(
+                    f"--{option} {target} would overwrite a file that this command also uses. "
+                    "Choose another name."
+                )
