@@ -1,0 +1,45 @@
+"""How often the checks flag sound logs and catch planted faults, and how long they take.
+
+python -m benchmarks.checks.rates [logs per row]
+"""
+
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+
+from benchmarks.checks.logs import DISCOUNTED, FAULTY, SOUND, random_model
+from surefoot.offline.checks import run_checks
+
+
+def flagged(make, logs):
+    """The share of logs that each check flags ("any": that some check does), and their size."""
+    tally, rows = Counter(), 0
+    for seed in range(logs):
+        case = make(np.random.default_rng(seed))
+        topics = [note.topic for note in run_checks(case.log, case.criterion, case.dynamics)]
+        tally.update(topics + ["any"] * bool(topics))
+        rows += len(case.log)
+    return Counter({topic: count / logs for topic, count in tally.items()}), round(rows / logs)
+
+
+def main(logs=400):
+    print("| Sound log | Transitions | Flagged |\n|---|---|---|")
+    for name, make in SOUND.items():
+        shares, rows = flagged(make, logs)
+        print(f"| {name} | {rows:,} | {shares['any']:.1%} |", flush=True)
+    print("\n| Planted fault | Check | Transitions | Caught |\n|---|---|---|---|")
+    for name, (topic, make) in FAULTY.items():
+        shares, rows = flagged(make, logs)
+        print(f"| {name} | {topic} | {rows:,} | {shares[topic]:.1%} |", flush=True)
+    print("\n| Transitions | CPU time |\n|---|---|")
+    for episodes, states in ((20, 10), (200, 10), (2000, 100), (200_000, 1000)):
+        log = random_model(np.random.default_rng(0), episodes, 50, states)
+        began = time.process_time()
+        run_checks(log, DISCOUNTED)
+        print(f"| {len(log):,} | {1000 * (time.process_time() - began):.0f} ms |")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

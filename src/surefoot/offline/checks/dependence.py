@@ -1,0 +1,152 @@
+"""Checks that outcomes depend on nothing but the state and action: drift, memory and noise."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.model.arrays import Bools, Ints
+from surefoot.model.dynamics import Dynamics
+from surefoot.model.labels import MISSING, Labels, quoted
+from surefoot.model.log import Log
+from surefoot.model.notes import counted, number
+from surefoot.offline.checks.check import Check, is_significant, p_text
+from surefoot.offline.checks.sample import Sample, spread
+from surefoot.offline.checks.tables import LEAST_ROWS, classes, strongest
+
+_MOST_SCANNED = 1_000_000
+_MOST_TESTED = 100_000
+_MOST_STRATA = 256
+
+_REMEDIES = {
+    "drift": "The bounds assume one unchanging system: keep to a period that is like the future, "
+    "or put what changed into the state.",
+    "memory": "The state seems to miss something that matters: add it, or use finer bins.",
+    "noise": "The dynamics assume that it does not: give them a group() that separates those "
+    "states and actions.",
+}
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Comparison:
+    """Transitions that should have alike outcomes, in strata.
+
+    A stratum is a state-action pair, and its outcomes are the next state and the reward. With
+    known dynamics it is a group of pairs, and its outcome is the noise.
+    """
+
+    def __init__(self, log: Log, dynamics: Dynamics | None) -> None:
+        self.log = log
+        self.dynamics = dynamics if log.noise is not None else None
+        self.pools_noise = self.dynamics is not None
+        scanned = Sample(log, spread(len(log), _MOST_SCANNED))
+        kept, self.stratum = _busiest(self._strata(scanned))
+        self.sample = Sample(log, scanned.rows[kept])
+
+    def drift(self) -> Check:
+        """Whether outcomes change with the time, the step or the order of the episodes."""
+        covariates: Columns = {}
+        if self.log.time is not None and len(self.stratum):
+            time = self.log.time[self.sample.rows].astype(np.float64)
+            if np.ptp(time - self.sample.step) > 0:
+                covariates["drifts over time"] = time
+        covariates["drifts from early to late steps of an episode"] = self.sample.step
+        covariates["drifts from the first episodes to the last"] = self.sample.episode
+        return self._test("drift", covariates)
+
+    def memory(self) -> Check:
+        """Whether outcomes depend on the transition before."""
+        log, has_past = self.log, self.sample.step > 0
+        before = self.sample.rows[has_past] - 1
+        covariates: Columns = {
+            "depends on the previous state": log.state[before],
+            "depends on the previous action": log.action[before],
+        }
+        for name, values in self._outcomes(before).items():
+            if name != "next state":
+                covariates[f"depends on the previous {name}"] = values
+        return self._test("memory", covariates, has_past)
+
+    def noise(self) -> Check:
+        """Whether the noise differs between pairs that are said to share it."""
+        log, rows = self.log, self.sample.rows
+        covariates: Columns = {"depends on the action": log.action[rows]}
+        if len(log.names.state) == 1:
+            covariates["depends on the state"] = log.state[rows]
+        else:
+            for name, part in zip(log.names.state, zip(*log.states, strict=True), strict=False):
+                levels = Labels(set(part))
+                codes = np.array([levels.find(label) for label in part])
+                covariates[f"depends on the state's {name}"] = codes[log.state[rows]]
+        return self._test("noise", covariates)
+
+    def _strata(self, sample: Sample) -> Ints:
+        if self.dynamics is None:
+            return sample.pair
+        log, layout = self.log, self.dynamics.layout
+        pair = layout.find(
+            layout.states.positions(log.states)[log.state[sample.rows]],
+            layout.actions.positions(log.actions)[log.action[sample.rows]],
+        )
+        return np.where(pair == MISSING, MISSING, self.dynamics.table.group[pair])
+
+    def _outcomes(self, rows: Ints) -> Columns:
+        log = self.log
+        if self.pools_noise and log.noise is not None:
+            return {"noise": log.noise[rows]}
+        payoff = "cost" if log.minimise else "reward"
+        return {"next state": log.next_state[rows], payoff: log.reward[rows]}
+
+    def _test(self, topic: str, covariates: Columns, among: Bools | slice = slice(None)) -> Check:
+        stratum, rows = self.stratum[among], self.sample.rows[among]
+        finding = None
+        if len(rows):
+            xs = {name: classes(stratum, values) for name, values in covariates.items()}
+            ys = {name: classes(stratum, values) for name, values in self._outcomes(rows).items()}
+            names = [(x, y) for x in xs for y in ys]
+            finding = strongest(stratum, [(xs[x], ys[y]) for x, y in names])
+        if finding is None:
+            return Check(topic, "skipped", "Too few transitions repeat with varied outcomes.")
+        p_value = p_text(finding.p_value)
+        if not is_significant(finding.p_value):
+            tested = counted(len(rows), "transition")
+            return Check(topic, "passed", f"No sign against it in {tested} ({p_value}).")
+        effect, outcome = names[finding.table]
+        is_there = stratum == finding.stratum
+        place = self._place(rows[is_there][0])
+        change = self._change(rows[is_there], covariates[effect][is_there]) * (topic == "drift")
+        return Check(
+            topic,
+            "failed",
+            f"The {outcome} {effect} ({p_value}){place}{change}. {_REMEDIES[topic]}",
+        )
+
+    def _place(self, row: int) -> str:
+        state = self.log.states[self.log.state[row]]
+        action = self.log.actions[self.log.action[row]]
+        if self.dynamics is None:
+            return f", most clearly in state {quoted(state)}, action {quoted(action)}"
+        group = self.dynamics.group
+        return f", most clearly in group {quoted(group(state, action))}" if group else ""
+
+    def _change(self, rows: Ints, time: NDArray[Any]) -> str:
+        """How far a numeric noise moved."""
+        noises, noise = self.log.noises, self.log.noise
+        if not self.pools_noise or noises is None or noise is None:
+            return ""
+        if not all(isinstance(label, int | float) for label in noises):
+            return ""
+        values = np.array(list(noises))[noise[rows[np.argsort(time, kind="stable")]]]
+        first, *_, last = (number(part.mean(), 3) for part in np.array_split(values, 4))
+        return f": its mean is {first} in the first quarter and {last} in the last"
+
+
+def _busiest(strata: Ints) -> tuple[Ints, Ints]:
+    """A bounded number of positions in the largest strata, and their strata numbered afresh."""
+    keys, counts = np.unique(strata, return_counts=True)
+    largest = np.argsort(-counts, kind="stable")[:_MOST_STRATA]
+    keys = np.sort(keys[largest[(counts[largest] >= LEAST_ROWS) & (keys[largest] != MISSING)]])
+    kept = np.flatnonzero(np.isin(strata, keys))
+    kept = kept[spread(len(kept), _MOST_TESTED)]
+    return kept, np.searchsorted(keys, strata[kept])
