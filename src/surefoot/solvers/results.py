@@ -1,6 +1,8 @@
 """What solving and evaluating return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Criterion
@@ -23,8 +25,12 @@ class Solution:
     criterion: Criterion
     method: str
     minimise: bool = False
-    bias: Floats | None = None
-    """For `Average`: each state's total advantage over its gain."""
+    _find_bias: Callable[[], Floats] | None = None
+
+    @cached_property
+    def bias(self) -> Floats | None:
+        """For `Average`: each state's total advantage over its gain, worked out on first use."""
+        return self._find_bias() if self._find_bias else None
 
     def __repr__(self) -> str:
         return (

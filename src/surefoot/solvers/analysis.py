@@ -1,0 +1,149 @@
+"""What else a policy's chain tells: action values, and where its time is spent."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from surefoot.model.arrays import Bools, Floats
+from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon
+from surefoot.model.errors import SurefootError
+from surefoot.model.mdp import MDP
+from surefoot.model.policy import Policy, Rule
+from surefoot.solvers import elimination
+from surefoot.solvers.average import bias_of
+from surefoot.solvers.evaluate import checked_policy, completed_weights, follow_steps, reachable
+from surefoot.solvers.finite import solve_finite
+from surefoot.solvers.graph import NONE, Graph
+from surefoot.solvers.problem import Problem, Rows
+from surefoot.solvers.results import Evaluation, Solution
+from surefoot.solvers.solve import check_arguments, in_user_units
+
+_LARGEST_DENSE = 1_000
+_SETTLING_STEPS = 50
+
+
+def q_values(mdp: MDP, result: Solution | Evaluation) -> Floats:
+    """The value of taking each pair and then following the result's policy, in the user's units.
+
+    Pairs are in the order of `np.nonzero(mdp.allowed)`. For a finite horizon these are the values
+    at step 0. For `Average` they are on the scale of the bias: r - gain + P bias.
+    """
+    if not isinstance(result, Solution | Evaluation):
+        raise SurefootError("q_values needs the result of solve or evaluate. Call one first.")
+    criterion = result.criterion
+    check_arguments(mdp, criterion)
+    if result.values is None or len(result.values) != mdp.n_states:
+        raise SurefootError("The result is not from this model. Solve or evaluate on it first.")
+    # Changing units is its own inverse.
+    values = in_user_units(result.values, mdp)
+    if isinstance(criterion, FiniteHorizon):
+        future = _from_second_step(result.policy, mdp, criterion.steps)
+    elif isinstance(criterion, Average):
+        future = bias_of(_chain(result.policy, mdp))
+    else:
+        future = criterion.gamma * values
+    gain = values[mdp.layout.pair_state] if isinstance(criterion, Average) else 0.0
+    return in_user_units(mdp.rewards - gain + mdp.transitions @ future, mdp)
+
+
+def occupancy(policy: Policy | Rule | Sequence[Rule], mdp: MDP, criterion: Criterion) -> Floats:
+    """How often the policy takes each pair from the start, counted as the criterion counts.
+
+    That is the expected number of times, discounted for `Discounted`, or the long-run share for
+    `Average`; so its product with the rewards is the policy's value. Under `Total`, a pair that
+    recurs for ever has infinity. States without a rule take uniformly random actions.
+    """
+    check_arguments(mdp, criterion)
+    policy, state = checked_policy(policy, mdp, criterion), mdp.layout.pair_state
+    weights, _ = completed_weights(policy, mdp)
+    if isinstance(criterion, FiniteHorizon):
+        total, here, arrivals = np.zeros(mdp.n_pairs), mdp.start, mdp.transitions.T
+        for step in range(criterion.steps):
+            if policy.steps > 1:
+                weights, _ = completed_weights(policy, mdp, step)
+            total += (taken := here[state] * weights)
+            here = arrivals @ taken
+        return total
+    chain = Problem.of(mdp).mixed(weights)
+    if isinstance(criterion, Discounted):
+        visits = _visits(chain, np.ones(mdp.n_states, dtype=bool), mdp.start, criterion.gamma)
+    elif isinstance(criterion, Average):
+        visits = _long_run(chain, mdp.start)
+    else:
+        _, is_recurrent = Graph(chain).end_components(np.ones(mdp.n_states, dtype=bool))
+        visits = _visits(chain, ~is_recurrent, mdp.start)
+        visits[is_recurrent & reachable(chain, mdp.start)] = np.inf
+    return np.where(weights > 0, visits[state], 0.0) * weights
+
+
+def stationary_distribution(policy: Policy | Rule | Sequence[Rule], mdp: MDP) -> Floats:
+    """The long-run share of steps spent in each state, from the model's start.
+
+    It exists for periodic and multichain policies too. It sums to the chance of never ending.
+    """
+    return mdp.layout.sum_by_state(occupancy(policy, mdp, Average()))
+
+
+def _chain(policy: Policy, mdp: MDP) -> Problem:
+    return Problem.of(mdp).mixed(completed_weights(policy, mdp)[0])
+
+
+def _from_second_step(policy: Policy, mdp: MDP, steps: int) -> Floats:
+    if policy.steps > 1 or steps == 1:
+        return follow_steps(policy, mdp, range(1, steps)).values
+    return solve_finite(_chain(policy, mdp), steps - 1).values
+
+
+def _long_run(chain: Problem, start: Floats) -> Floats:
+    """Each recurrent class's chance of being entered, shared out by its visits between returns."""
+    component, is_recurrent = Graph(chain).end_components(np.ones(chain.n_states, dtype=bool))
+    shares = np.zeros(chain.n_states)
+    if not is_recurrent.any():
+        return shares
+    arrivals, label = chain.rows.matrix(chain.n_states).T, component[component != NONE]
+    entered = np.ones(1)
+    if label.any() or chain.can_end:
+        entries = start + arrivals @ _visits(chain, ~is_recurrent, start)
+        entered = np.bincount(label, entries[is_recurrent])
+    # Returns to a rare state take too long to count well, so each class uses a likely one.
+    mass = is_recurrent.astype(np.float64)
+    for _ in range(_SETTLING_STEPS):
+        mass = (mass + arrivals @ mass) / 2
+    ranked = np.flatnonzero(is_recurrent)[np.argsort(-mass[is_recurrent], kind="stable")]
+    shares[ranked[np.unique(component[ranked], return_index=True)[1]]] = 1.0
+    shares += _visits(chain, is_recurrent & (shares == 0), arrivals @ shares)
+    shares[is_recurrent] *= (entered / np.bincount(label, shares[is_recurrent]))[label]
+    return shares
+
+
+def _visits(chain: Problem, is_inside: Bools, source: Floats, gamma: float = 1.0) -> Floats:
+    """The expected discounted visits to each state, from `source` until the set is first left."""
+    visits = np.zeros(chain.n_states)
+    if not source[is_inside].any():
+        return visits
+    matrix = chain.rows.matrix(chain.n_states)
+    leaving = (chain.ending + matrix @ ~is_inside)[is_inside]
+    if not is_inside.all():
+        matrix = matrix[is_inside][:, is_inside]
+    if len(leaving) <= _LARGEST_DENSE:
+        states = np.arange(len(leaving), dtype=np.uint32)
+        table = elimination.factorise(Rows.of(matrix), leaving, states, gamma)
+        visits[is_inside] = elimination.solve_left(table, source[is_inside])
+    else:
+        visits[is_inside] = _solve_sparse(gamma * matrix.T, source[is_inside])
+    return visits
+
+
+def _solve_sparse(arrivals: sparse.csc_array, source: Floats) -> Floats:
+    """Krylov iteration where the chain mixes fast. Where it does not, LU factors stay sparse."""
+    system = sparse.eye_array(len(source), format="csc") - arrivals
+    # From a sparse source BiCGSTAB would break down at once, so it starts from a dense guess.
+    guess = np.random.default_rng(0).random(len(source)) * source.mean()
+    with np.errstate(all="ignore"):
+        visits, _ = linalg.bicgstab(system, source, guess, rtol=1e-13, maxiter=300)
+        imbalance = np.abs(system @ visits - source).sum()
+    if not imbalance <= 1e-11 * source.sum() + 1e-14 * min(visits.sum(), 1e10 * source.sum()):
+        visits = linalg.splu(system).solve(source)
+    return np.maximum(visits, 0.0)

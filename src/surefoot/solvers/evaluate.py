@@ -1,0 +1,177 @@
+"""The value of a given policy on a known model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csgraph
+
+from surefoot.model.arrays import Bools, Floats
+from surefoot.model.criteria import Criterion, FiniteHorizon, Total
+from surefoot.model.errors import SurefootError, listing
+from surefoot.model.labels import MISSING, quoted
+from surefoot.model.mdp import MDP
+from surefoot.model.notes import Note, counted
+from surefoot.model.policy import Policy, Rule, as_policy
+from surefoot.solvers.problem import EPSILON, Answer, Problem
+from surefoot.solvers.results import Evaluation
+from surefoot.solvers.solve import check_arguments, in_user_units, optimise
+from surefoot.solvers.tolerance import Tolerance
+from surefoot.solvers.total import NoTotalError
+
+
+def evaluate_on_model(
+    policy: Policy | Rule | Sequence[Rule], mdp: MDP, criterion: Criterion, tol: float | None = None
+) -> Evaluation:
+    """The policy's value from the start, between bounds that are certain. `tol` is as in `solve`.
+
+    Where the policy can reach a state for which it has no rule, `value` takes uniformly random
+    actions there, and the bounds cover every other way to act. Under `Total`, `values` is NaN in
+    states that are never reached and have no finite total.
+    """
+    check_arguments(mdp, criterion)
+    policy, tolerance = checked_policy(policy, mdp, criterion), Tolerance(tol)
+    problem = Problem.of(mdp)
+    if policy.steps > 1 and isinstance(criterion, FiniteHorizon):
+        answer = follow_steps(policy, mdp, range(criterion.steps))
+        tolerance.check(answer.error, np.inf if np.isfinite(answer.error) else 0.0)
+    else:
+        weights, _ = completed_weights(policy, mdp)
+        answer = _chain_values(problem.mixed(weights), mdp, criterion, tolerance)
+    value, error = _from_start(answer, mdp.start)
+    low, high = value - error, value + error
+    notes: tuple[Note, ...] = ()
+    if (gaps := _gaps_reached(policy, mdp, criterion)).any():
+        low = -_best_completion(policy, mdp, criterion, tolerance, -1.0)
+        high = _best_completion(policy, mdp, criterion, tolerance, 1.0)
+        notes = (_gap_note(mdp, gaps),)
+    if mdp.minimise:
+        value, low, high = 0.0 - value, 0.0 - high, 0.0 - low
+    values = in_user_units(answer.values, mdp)
+    return Evaluation(
+        value, low, high, policy, criterion, answer.method, mdp.minimise, values, notes=notes
+    )
+
+
+def checked_policy(
+    policy: Policy | Rule | Sequence[Rule], mdp: MDP, criterion: Criterion
+) -> Policy:
+    """The user's policy, if it speaks of this model's states and lasts long enough."""
+    policy = as_policy(policy)
+    if (mdp.states.positions(policy.states) == MISSING).all():
+        raise SurefootError(
+            f"The policy's states ({policy.states}) are none of the model's ({mdp.states}). "
+            "Use the same labels in both."
+        )
+    if 1 < policy.steps < (criterion.steps if isinstance(criterion, FiniteHorizon) else np.inf):
+        raise SurefootError(
+            f"The policy has rules for {policy.steps:,} steps only, so its reward cannot be "
+            f"{criterion}. Use a horizon of at most {policy.steps:,} steps."
+        )
+    return policy
+
+
+def completed_weights(policy: Policy, mdp: MDP, step: int = 0) -> tuple[Floats, Bools]:
+    """Each pair's probability, uniform in states that have no rule; and which states those are."""
+    layout = mdp.layout
+    weights = layout.weights(policy, step)
+    is_gap = layout.sum_by_state(weights) == 0
+    if is_gap.any():
+        weights = weights + layout.shares(is_gap[layout.pair_state])
+    return weights, is_gap
+
+
+def follow_steps(policy: Policy, mdp: MDP, steps: range, sign: float = 0.0) -> Answer:
+    """The values of a time-dependent policy over `steps`.
+
+    With a `sign`, rewards are multiplied by it and states without a rule take their best action.
+    """
+    layout, rewards = mdp.layout, (sign or 1.0) * mdp.rewards
+    precision = Problem.of(mdp).precision + 2 * EPSILON * (len(mdp.actions) + 45)
+    values, error = np.zeros(mdp.n_states), 0.0
+    for step in reversed(steps):
+        weights, is_gap = completed_weights(policy, mdp, step)
+        q_values = rewards + mdp.transitions @ values
+        error += precision * float(np.abs(values).max() + np.abs(q_values[weights > 0]).max())
+        values = layout.sum_by_state(weights * q_values)
+        if sign:
+            values[is_gap] = np.maximum.reduceat(q_values, layout.state_ptr[:-1])[is_gap]
+    return Answer(values, layout.state_ptr[:-1], error, "backward induction")
+
+
+def reachable(problem: Problem, start: Floats) -> Bools:
+    """The states to which some path leads from the start."""
+    if start.all():
+        return np.ones(problem.n_states, dtype=bool)
+    moves = problem.rows._replace(ptr=problem.rows.ptr[problem.state_ptr])
+    sources = np.flatnonzero(start)
+    steps = csgraph.dijkstra(moves.matrix(problem.n_states), indices=sources, min_only=True)
+    return np.isfinite(steps)
+
+
+def _chain_values(chain: Problem, mdp: MDP, criterion: Criterion, tolerance: Tolerance) -> Answer:
+    is_kept, part = np.ones(mdp.n_states, dtype=bool), chain
+    while True:
+        try:
+            return _spread(optimise(part, criterion, tolerance), is_kept)
+        except NoTotalError as error:
+            is_affected = np.zeros(mdp.n_states, dtype=bool)
+            is_affected[is_kept] = error.is_affected
+            if mdp.start[is_affected].any():
+                fault = NoTotalError(error.sign, is_affected & reachable(chain, mdp.start))
+                raise fault.explained(mdp.states, mdp.minimise) from None
+            is_kept &= ~is_affected
+            part = chain.restricted(is_kept)
+
+
+def _spread(answer: Answer, is_kept: Bools) -> Answer:
+    values = np.full(len(is_kept), np.nan)
+    values[is_kept] = answer.values
+    return answer._replace(values=values)
+
+
+def _from_start(answer: Answer, start: Floats) -> tuple[float, float]:
+    terms = start[start > 0] * answer.values[start > 0]
+    # NumPy sums in pairs, and the start's probabilities sum to 1 only to within 1e-14.
+    return float(terms.sum()), answer.error + 128 * EPSILON * float(np.abs(terms).sum())
+
+
+def _gaps_reached(policy: Policy, mdp: MDP, criterion: Criterion) -> Bools:
+    is_gap = np.ones(mdp.n_states, dtype=bool)
+    positions = mdp.states.positions(policy.states)
+    is_gap[positions[positions != MISSING]] = False
+    # A state with one action needs no rule.
+    is_gap &= np.diff(mdp.layout.state_ptr) > 1
+    if not is_gap.any():
+        return is_gap
+    steps = policy.steps if isinstance(criterion, FiniteHorizon) else 1
+    is_used = np.zeros(mdp.n_pairs, dtype=bool)
+    for step in range(steps):
+        is_used |= completed_weights(policy, mdp, step)[0] > 0
+    return is_gap & reachable(Problem.of(mdp).restricted(is_used), mdp.start)
+
+
+def _best_completion(
+    policy: Policy, mdp: MDP, criterion: Criterion, tolerance: Tolerance, sign: float
+) -> float:
+    """An upper bound on `sign` times the value, however the states without a rule are played."""
+    if policy.steps > 1 and isinstance(criterion, FiniteHorizon):
+        return sum(_from_start(follow_steps(policy, mdp, range(criterion.steps), sign), mdp.start))
+    problem = Problem.of(mdp).paying(sign * mdp.rewards).mixed(*completed_weights(policy, mdp))
+    start = mdp.start
+    if isinstance(criterion, Total):
+        is_reached = reachable(problem, start)
+        problem, start = problem.restricted(is_reached[problem.pair_state]), start[is_reached]
+    try:
+        return sum(_from_start(optimise(problem, criterion, tolerance), start))
+    except NoTotalError:
+        return np.inf
+
+
+def _gap_note(mdp: MDP, gaps: Bools) -> Note:
+    names = listing(quoted(mdp.states[state]) for state in np.flatnonzero(gaps))
+    return Note(
+        f"The policy has no rule for {counted(gaps.sum(), 'state')} that it can reach ({names}). "
+        "The value takes random actions there, and the bounds cover the worst and the best.",
+        "width",
+        "uncovered",
+    )

@@ -1,0 +1,81 @@
+"""The optimal gain where it is the same in every state, as it is within an end component.
+
+For any h, the least and greatest of T h - h bound both the optimal gain and that of the greedy
+policy, periodic or not. A discount very near 1 gives an h that makes them nearly equal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.model.arrays import Bools, Floats, Ints
+from surefoot.solvers import sweeps
+from surefoot.solvers.graph import NONE
+from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
+from surefoot.solvers.problem import Problem
+from surefoot.solvers.refinement import advantages
+from surefoot.solvers.tolerance import Tolerance, size_of
+
+_ROUNDS = 40
+_LARGEST_SHARING_A_SOLVE = 500
+
+
+class Gains(NamedTuple):
+    """Bounds on the gain of each closed set of states, with a pair and an h for each state."""
+
+    low: Floats
+    high: Floats
+    pairs: Ints
+    relative: Floats
+
+
+def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start: Floats) -> Gains:
+    """The gains of the closed sets that `label` numbers, from the guess h = `start`.
+
+    Each round solves for a correction to h, with the advantages under h as rewards.
+    """
+    count, relative = int(label.max()) + 1, start
+    best, pairs = np.empty(problem.n_states), np.empty(problem.n_states, dtype=np.uint32)
+    found, width, setbacks = None, np.inf, 0
+    for _ in range(_ROUNDS):
+        advantage, error = advantages(problem, 1.0, relative)
+        sweeps.best_rewards(problem.state_ptr, advantage + error, best, pairs)
+        edge = 0.0 if problem.can_end else np.inf
+        low, high = np.full(count, edge), np.full(count, -edge)
+        np.minimum.at(low, label, (advantage - error)[pairs])
+        np.maximum.at(high, label, best)
+        latest = float((high - low).max())
+        setbacks += not latest < 0.9 * width
+        if found is None or latest < width:
+            found, width = Gains(low, high, pairs.copy(), relative), latest
+        aim = tolerance.aim(size_of(problem, pairs, high))
+        if width <= aim or setbacks == 3:
+            break
+        if not problem.can_end:
+            advantage -= ((low + high) / 2)[label[problem.pair_state]]
+        iteration = PolicyIteration(problem.paying(advantage), NEARLY_ONE)
+        iteration.run(min(aim, latest / 10) / 2)
+        change = iteration.values
+        if not problem.can_end:
+            change = change - (np.bincount(label, change) / np.bincount(label))[label]
+        relative = relative + change
+    assert found is not None
+    return found
+
+
+def component_gains(problem: Problem, component: Ints, stays: Bools, tolerance: Tolerance) -> Gains:
+    """The best gain of staying in each end component. Other states have the pair NONE."""
+    sizes = np.bincount(component[component != NONE])
+    # Small components are solved together, to save overhead. Large ones converge faster alone.
+    batch = np.where(sizes > _LARGEST_SHARING_A_SOLVE, np.arange(len(sizes)), NONE)
+    low, high = np.empty(len(sizes)), np.empty(len(sizes))
+    pairs, relative = np.full(problem.n_states, NONE), np.zeros(problem.n_states)
+    for each in np.unique(batch):
+        is_chosen = batch == each
+        is_member = (component != NONE) & is_chosen[component]
+        is_kept = stays & is_member[problem.pair_state]
+        label = (np.cumsum(is_chosen) - 1)[component[is_member]]
+        part = closed_set_gains(problem.restricted(is_kept), label, tolerance, np.zeros(len(label)))
+        low[is_chosen], high[is_chosen], relative[is_member] = part.low, part.high, part.relative
+        pairs[is_member] = np.flatnonzero(is_kept)[part.pairs]
+    return Gains(low, high, pairs, relative)
