@@ -42,6 +42,8 @@ class PolicyIteration:
             if problem.n_states <= 200:
                 table = elimination.factorise(problem.rows, problem.ending, self.pairs, self.gamma)
                 change = elimination.solve_right(table, right)
+                if not problem.can_end:
+                    change = elimination.solve_right(table, right - change[0] * (1 - self.gamma))
             else:
                 chain = problem.rows.select(self.pairs).matrix(problem.n_states)
                 system = sparse.eye_array(problem.n_states) - min(self.gamma, 1 - 1e-14) * chain
