@@ -22,6 +22,8 @@ class Choices:
 
     pairs: NDArray[np.int32]
     weights: Floats
+    unlisted: int = 0
+    """The policy's choices, over all its steps, in states that the layout does not list."""
 
     @staticmethod
     def deterministic(pairs: Ints) -> Choices:
@@ -43,7 +45,8 @@ class Choices:
         is_refused = ((pairs == MISSING) & (weights > 0))[:, state[is_listed]].any(axis=(1, 2))
         for step in np.flatnonzero(is_refused)[:1]:
             layout.weights(policy, int(step))  # Raises, naming the state and the action.
-        return Choices(np.where(weights > 0, pairs, MISSING).astype(np.int32), weights)
+        unlisted = int(np.count_nonzero(policy.weights[:, ~is_listed]))
+        return Choices(np.where(weights > 0, pairs, MISSING).astype(np.int32), weights, unlisted)
 
     def at(self, step: int) -> tuple[NDArray[np.int32], Floats]:
         """The pairs and weights, as `[s, k]`, that apply at `step`."""

@@ -8,21 +8,17 @@ from scipy import sparse
 
 from surefoot.confidence.choices import Choices
 from surefoot.confidence.inner import back_up, best_pairs
+from surefoot.confidence.linear import discounted_sum
 from surefoot.confidence.regions import Balls, Region
 from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import END, Bools, Floats, entries
-from surefoot.model.criteria import Average, Discounted
-from surefoot.model.labels import MISSING, Labels
-from surefoot.model.layout import Layout
-from surefoot.model.mdp import MDP
-from surefoot.solvers.solve import solve
+from surefoot.model.criteria import Average
+from surefoot.model.labels import MISSING
 
 Side = Literal[1, -1]
 LOWER: Side = 1
 UPPER: Side = -1
 
-_LARGEST_DENSE_SYSTEM = 400
-_LARGEST_DISCOUNT = 1 - 1e-8
 _TIE = 1e-11
 
 
@@ -130,22 +126,10 @@ class Operator:
 
     def newton_step(self, residual: Floats, is_free: Bools) -> Floats:
         """Solve x = residual + T' x, with T' the slope at the last call; x is 0 unless free."""
-        size, gamma = len(residual), min(self.gamma, _LARGEST_DISCOUNT)
-        state, successor, weight = self._slope(is_free)
-        if size <= _LARGEST_DENSE_SYSTEM:
-            slope = np.bincount(state * size + successor, weight, size**2).reshape(size, size)
-            return np.linalg.solve(np.eye(size) - gamma * slope, residual).astype(np.float64)
-        cells = state.astype(np.int32), successor.astype(np.int32)
-        matrix = sparse.csr_array((weight, cells), shape=(size, size))
-        matrix.eliminate_zeros()
-        layout = Layout.from_mask(Labels(size), Labels(1), np.ones((size, 1), dtype=bool))
-        ending = 1 - matrix.sum(axis=1)
-        ending[ending < 1e-13] = 0.0
-        chain = MDP(layout, matrix, ending, residual, np.full(size, 1 / size))
-        return solve(chain, Discounted(gamma)).values
+        return discounted_sum(self._slope(is_free), residual, self.gamma)
 
-    def _slope(self, is_free: Bools) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
-        """The worst-case chain behind the last result, as (state, next state, probability)."""
+    def _slope(self, is_free: Bools) -> sparse.coo_array:
+        """The worst-case chain behind the last result."""
         pairs, weights = self.taken
         centre = self.region.pairs.centre
         owner, slot = np.nonzero((pairs != MISSING) & is_free[:, np.newaxis])
@@ -159,4 +143,5 @@ class Operator:
             state, weight = np.append(state, free), np.append(weight, np.maximum(rest, 0.0))
             successor = np.append(successor, np.full(len(free), self._floor_state))
         goes_on = successor != END
-        return state[goes_on], successor[goes_on], weight[goes_on]
+        cells = state[goes_on], successor[goes_on]
+        return sparse.coo_array((weight[goes_on], cells), shape=(len(is_free), len(is_free)))

@@ -14,6 +14,7 @@ from surefoot.confidence.evidence import Evidence
 from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Average
+from surefoot.model.labels import MISSING
 from surefoot.model.outcomes import Outcomes
 
 _CONCENTRATIONS = 2.0 ** np.arange(-3, 7)[:, np.newaxis]
@@ -53,7 +54,8 @@ def bellman_region(
     if policy is None:
         share = _share_of_each_row(evidence, scope) / scope.steps
     else:
-        rows = sum(len(policy.used(step)) for step in range(len(policy.pairs)))
+        # Which states the log reached is chance, so the policy's rules for the others count too.
+        rows = np.count_nonzero(policy.pairs != MISSING) + policy.unlisted
         share = 1 / (rows * scope.steps / len(policy.pairs) + 1)
 
     def balls(counts: Outcomes) -> Balls:
@@ -87,11 +89,12 @@ def l1_region(evidence: Evidence, scope: Scope, delta: float) -> Region:
     merged = Outcomes.collect(
         counts.n_pairs, counts.pair, counts.next_state, mean[counts.pair], counts.weight
     )
-    width = scope.reward_range[1] - scope.reward_range[0]
-    slack = width * np.sqrt(np.log(4 * tried * (tried + 1) * rows / delta) / (2 * tried))
+    slack = _reward_slack(tried, scope, delta / (2 * rows))
 
     def balls(seen: Outcomes) -> Balls:
-        return Balls(_centre(seen), l1_radius(seen.totals, successors, rows, delta / 2), is_l1=True)
+        return Balls(
+            seen.frequencies(), l1_radius(seen.totals, successors, rows, delta / 2), is_l1=True
+        )
 
     pairs = replace(balls(merged), slack=slack[merged.pair] + evidence.slack)
     return Region(evidence, pairs, balls(_first_states(evidence)) if _learns_start(scope) else None)
@@ -116,6 +119,12 @@ def l1_radius(count: Floats, n_states: int, n_pairs: int, delta: float) -> Float
     return 2 * np.sqrt((n_states * np.log(2) + union) / (2 * positive))
 
 
+def _reward_slack(tried: Floats, scope: Scope, delta: float) -> Floats:
+    """Hoeffding's two-sided bound on a mean reward, with delta / (N (N + 1)) spent at count N."""
+    low, high = scope.reward_range
+    return (high - low) * np.sqrt(np.log(2 * tried * (tried + 1) / delta) / (2 * tried))
+
+
 def _open_likelihood_balls(counts: Outcomes, cost: float) -> Balls:
     """Balls for outcomes that nobody listed. The first sighting of each one buys its place."""
     distinct, tried = np.diff(counts.ptr), counts.totals
@@ -136,16 +145,12 @@ def _declared_likelihood_balls(counts: Outcomes, cost: float) -> Balls:
 
 
 def _best_log_likelihood(counts: Outcomes) -> Floats:
-    return counts.sum_by_pair(xlogy(counts.weight, _centre(counts).weight))
+    return counts.sum_by_pair(xlogy(counts.weight, counts.frequencies().weight))
 
 
 def _balls(counts: Outcomes, nats: Floats | float) -> Balls:
     radius = np.where(counts.totals > 0, nats / np.maximum(counts.totals, 1), np.inf)
-    return Balls(_centre(counts), radius)
-
-
-def _centre(counts: Outcomes) -> Outcomes:
-    return replace(counts, weight=counts.weight / np.maximum(counts.totals, 1)[counts.pair])
+    return Balls(counts.frequencies(), radius)
 
 
 def _first_states(evidence: Evidence) -> Outcomes:
@@ -163,7 +168,7 @@ def _learns_start(scope: Scope) -> bool:
 def _share_of_each_row(evidence: Evidence, scope: Scope) -> float:
     if scope.states_complete:
         return 1 / (evidence.layout.n_pairs + _learns_start(scope))
-    return open_ended_share(np.count_nonzero(evidence.tried) + _learns_start(scope))
+    return open_ended_share(int(np.count_nonzero(evidence.tried)) + _learns_start(scope))
 
 
 def _region(evidence: Evidence, pairs: Balls, start: Balls, scope: Scope) -> Region:

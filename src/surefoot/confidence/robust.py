@@ -51,6 +51,7 @@ def upper_bound(region: Region, scope: Scope, policy: Choices | None = None) -> 
 
 def _bound(operator: Operator) -> Bound:
     criterion, side = operator.scope.criterion, operator.side
+    pairs: Ints
     if isinstance(criterion, Average):
         value, values = _gain(operator)
         pairs = operator.taken[0][:, 0]

@@ -31,6 +31,11 @@ def entries(ptr: Ints, rows: Ints) -> NDArray[np.int64]:
     return positions + np.arange(offsets[-1])
 
 
+def sum_into(size: int, index: Ints, weights: NDArray[np.number] | None = None) -> Floats:
+    """For each position below `size`, the sum of the weights (or ones) that `index` puts there."""
+    return np.bincount(index, weights, size).astype(np.float64, copy=False)
+
+
 def run_starts(*columns: NDArray[np.generic]) -> NDArray[np.intp]:
     """Where each run of equal rows begins, in columns that are sorted together."""
     is_new = np.zeros(len(columns[0]), dtype=bool)

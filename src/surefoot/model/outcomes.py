@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.model.arrays import Floats, Ints, entries, owners, pointers, run_starts
+from surefoot.model.arrays import Floats, Ints, entries, owners, pointers, run_starts, sum_into
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,11 @@ class Outcomes:
 
     def sum_by_pair(self, per_outcome: Floats) -> Floats:
         """The sum of `per_outcome` over each pair's outcomes."""
-        return np.bincount(self.pair, per_outcome, self.n_pairs).astype(np.float64, copy=False)
+        return sum_into(self.n_pairs, self.pair, per_outcome)
+
+    def frequencies(self) -> Outcomes:
+        """The same outcomes, with counts turned into shares of their pair's total."""
+        return replace(self, weight=self.weight / np.maximum(self.totals, 1)[self.pair])
 
     def select(self, pairs: Ints) -> Outcomes:
         """The outcomes of the given pairs, which are numbered afresh in that order."""

@@ -1,0 +1,114 @@
+"""How often the bounds fail, how wide they are, and how good the policies are.
+
+python -m benchmarks.certificates.coverage [LOGS PER CELL]
+"""
+
+import sys
+from collections import defaultdict
+from functools import cache
+
+import numpy as np
+
+import surefoot as sf
+from benchmarks.certificates.models import BEDS
+from surefoot.confidence.choices import Choices
+from surefoot.confidence.regions import l1_region
+from surefoot.confidence.robust import lower_bound, upper_bound
+from surefoot.offline.assessment import assess
+from surefoot.offline.learn import certify
+from surefoot.offline.problem import pose
+from surefoot.offline.sample import Sample
+
+SIZES = (1_000, 10_000, 100_000)
+METHODS = ("auto", "plug-in", "pessimistic")
+LOGS_FOR_WIDTHS = 10
+ROUNDING = 1e-6
+
+
+class Cell:
+    """One model and criterion, with its true values turned so that more is better."""
+
+    def __init__(self, bed, criterion):
+        self.bed, self.criterion = bed, criterion
+        self.options, self.sign = bed.options(criterion), -1 if bed.mdp.minimise else 1
+        self.solution = sf.solve(bed.mdp, criterion)
+        self.optimum = self.sign * self.solution.value
+        self.practice = self.sign * sf.evaluate(bed.practice, bed.mdp, criterion).value
+        self.truth = cache(self._truth)
+
+    def _truth(self, policy):
+        """The policy's value with the worst, and with random, actions where it has no rule."""
+        found = sf.evaluate(policy, self.bed.mdp, self.criterion)
+        return min(self.sign * found.low, self.sign * found.high), self.sign * found.value
+
+    def fails(self, policy, certificate):
+        slack = ROUNDING * (1 + abs(self.optimum)) * 100
+        return (
+            self.sign * certificate.guaranteed > self.truth(policy)[0] + slack
+            or self.sign * certificate.best_possible < self.optimum - slack
+            or self.sign * certificate.practice < self.practice - slack
+        )
+
+    def outcomes(self, log):
+        """For each method: whether any bound failed, and the true regret."""
+        sample = Sample(pose(log, self.criterion, **self.options))
+        for method in METHODS:
+            guarantee, certificate = certify(sample, method)
+            policy = guarantee.policy.policy(sample.problem.layout, log.names)
+            regret = (self.optimum - self.truth(policy)[1]) / (self.optimum - self.practice)
+            yield f"{method} fails", self.fails(policy, certificate)
+            yield f"{method} regret", regret
+        found = sf.evaluate(self.solution.policy, log, self.criterion, **self.options)
+        slack = self.solution.error_bound
+        yield "evaluate fails", not found.low - slack <= self.solution.value <= found.high + slack
+
+    def widths(self, log):
+        """Intervals for the optimal policy, with the states and the start declared."""
+        options = self.options | {"states": self.bed.mdp.states, "start": self.bed.mdp.start}
+        found = sf.evaluate(self.solution.policy, log, self.criterion, **options)
+        sample = Sample(pose(log, self.criterion, **options))
+        evidence, scope = sample.whole.evidence, sample.problem.scope
+        policy = Choices.of(self.solution.policy, evidence.layout)
+        region = l1_region(evidence, scope, 0.05)
+        ball = upper_bound(region, scope, policy).value - lower_bound(region, scope, policy).value
+        delta_method = 2 * 1.96 * assess(evidence, sample.whole.chain, scope, policy).error
+        yield "L1 / ours", ball / (found.high - found.low)
+        yield "ours / delta", (found.high - found.low) / delta_method
+
+
+def measure(cell, size, logs):
+    figures = defaultdict(list)
+    for seed in range(logs):
+        log = cell.bed.log(size, seed)
+        for name, value in [
+            *cell.outcomes(log),
+            *(cell.widths(log) if seed < LOGS_FOR_WIDTHS else ()),
+        ]:
+            figures[name].append(value)
+    return figures
+
+
+def main(logs=200):
+    print("| Model | Criterion | Transitions | Failures | L1 / ours | Ours / delta | Regret, % |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for name, make in BEDS.items():
+        bed = make()
+        for criterion in bed.criteria:
+            cell = Cell(bed, criterion)
+            for size in SIZES:
+                figures = measure(cell, size, logs)
+                fails = " / ".join(str(sum(figures[f"{m} fails"])) for m in (*METHODS, "evaluate"))
+                regrets = " / ".join(
+                    f"{100 * np.mean(figures[f'{m} regret']):.0f}" for m in METHODS
+                )
+                widths = " | ".join(
+                    f"{np.median(figures[w]):.1f}" for w in ("L1 / ours", "ours / delta")
+                )
+                kind = type(criterion).__name__
+                print(
+                    f"| {name} | {kind} | {size:,} | {fails} | {widths} | {regrets} |", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,43 @@
+"""Discounted sums along a Markov chain whose rows may sum to less than 1.
+
+Nothing proved rests on their accuracy: they steer Newton's method and feed estimates.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from surefoot.model.arrays import Floats
+from surefoot.model.criteria import Discounted
+from surefoot.model.labels import Labels
+from surefoot.model.layout import Layout
+from surefoot.model.mdp import MDP
+from surefoot.model.validation import canonical
+from surefoot.solvers.analysis import occupancy
+from surefoot.solvers.solve import solve
+
+_LARGEST_DENSE_SYSTEM = 300
+_LARGEST_DISCOUNT = 1 - 1e-8
+
+
+def discounted_sum(chain: sparse.sparray, rewards: Floats, gamma: float) -> Floats:
+    """(I - gamma P)^-1 r. A discount of 1 is lowered a little, so that the sum exists."""
+    gamma = min(gamma, _LARGEST_DISCOUNT)
+    if len(rewards) <= _LARGEST_DENSE_SYSTEM:
+        return np.linalg.solve(np.eye(len(rewards)) - gamma * chain.toarray(), rewards) * 1.0
+    return solve(_as_model(chain, rewards, np.ones(len(rewards))), Discounted(gamma)).values
+
+
+def discounted_visits(chain: sparse.sparray, start: Floats, gamma: float) -> Floats:
+    """start (I - gamma P)^-1: the expected discounted number of visits to each state."""
+    gamma = min(gamma, _LARGEST_DISCOUNT)
+    if len(start) <= _LARGEST_DENSE_SYSTEM:
+        return np.maximum(discounted_sum(chain.T, start, gamma), 0.0)
+    model = _as_model(chain, np.zeros(len(start)), start)
+    return occupancy(model.layout.policy(np.arange(len(start))), model, Discounted(gamma))
+
+
+def _as_model(chain: sparse.sparray, rewards: Floats, start: Floats) -> MDP:
+    matrix, size = canonical(sparse.csr_array(chain)), len(rewards)
+    layout = Layout.from_mask(Labels(size), Labels(1, "action"), np.ones((size, 1), dtype=bool))
+    ending = 1 - matrix.sum(axis=1)
+    return MDP(layout, matrix, np.where(ending < 1e-13, 0.0, ending), rewards, start / start.sum())

@@ -1,0 +1,174 @@
+"""A fixed policy in the model fitted to some data: its value, and the delta method's error."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from surefoot.confidence.choices import Choices
+from surefoot.confidence.evidence import Evidence
+from surefoot.confidence.linear import discounted_sum, discounted_visits
+from surefoot.confidence.scope import Scope
+from surefoot.model.arrays import END, Floats, Ints, pointers, sum_into
+from surefoot.model.criteria import Average, FiniteHorizon
+from surefoot.model.labels import MISSING
+from surefoot.model.outcomes import Outcomes
+from surefoot.offline.fitted import fitted_start
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """In-sample figures, with rewards to be maximised. They flatter a policy chosen on the data."""
+
+    value: float
+    error: float
+    """The standard error of the value."""
+    downside: float
+    upside: float
+    """How far the value would move if every untried pair were at its worst, or at its best."""
+    q_values: Floats
+    visits: Floats
+    """The expected discounted number of visits to each pair; its share of time for `Average`."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Stage:
+    step: int
+    visits: Floats
+    values: Floats
+    next_values: Floats
+
+
+def assess(evidence: Evidence, chain: Evidence, scope: Scope, policy: Choices) -> Assessment:
+    """Evaluate `policy`, following the logged `chain` where the evidence has nothing on it."""
+    model = _Model(evidence, chain, scope, policy)
+    counts, n_pairs = model.counts, evidence.layout.n_pairs
+    visits, influence = np.zeros(counts.n_pairs), np.zeros(len(counts.reward))
+    downside = upside = 0.0
+    stages = model.stages()
+    first = next(stages)
+    for stage in itertools.chain([first], stages):
+        visits += stage.visits
+        influence += stage.visits[counts.pair] * model.surprises(stage.next_values)
+        guessed, q_values = stage.visits[n_pairs:], model.q_values(stage.next_values)[n_pairs:]
+        least, most = model.extremes(stage)
+        downside += float(guessed @ np.maximum(q_values - least, 0.0))
+        upside += float(guessed @ np.maximum(most - q_values, 0.0))
+    value, q_values = model.start @ first.values, model.q_values(first.next_values)[:n_pairs]
+    variance = _sampling_variance(model, visits, influence, first)
+    if isinstance(scope.criterion, Average):
+        value = visits @ model.rewards
+        q_values += value - first.values[evidence.layout.pair_state]
+    elif scope.start is None and evidence.starts is not None:
+        spread = float(model.start @ (first.values - value) ** 2)
+        variance += spread / max(evidence.starts.sum() - 1, 1)
+    return Assessment(
+        float(np.clip(value, *scope.value_range())),
+        float(np.sqrt(variance)),
+        downside,
+        upside,
+        np.where(evidence.tried > 0, q_values, np.nan),
+        visits[:n_pairs],
+    )
+
+
+class _Model:
+    """Rows for the evidence's pairs, then for practice in each state, then for an unseen state."""
+
+    def __init__(self, evidence: Evidence, chain: Evidence, scope: Scope, policy: Choices) -> None:
+        self.evidence, self.scope, self.policy = evidence, scope, policy
+        self.start, size = fitted_start(chain, scope), evidence.layout.n_states
+        logged = chain.outcomes
+        # An unseen state stands in for the commonest one, so that it is neither trap nor haven.
+        unseen = logged.select(np.array([logged.totals.argmax()]))
+        self.counts = counts = _stacked(evidence.outcomes, logged, unseen)
+        self.chances = counts.frequencies().weight
+        self.rewards = counts.sum_by_pair(self.chances * counts.reward)
+        goes_on = (counts.next_state != END) & (counts.weight > 0)
+        cells = counts.pair[goes_on], counts.next_state[goes_on]
+        self.matrix = sparse.csr_array((self.chances[goes_on], cells), shape=(counts.n_pairs, size))
+        self.fallback = evidence.layout.n_pairs + np.where(logged.totals > 0, np.arange(size), size)
+
+    def q_values(self, next_values: Floats) -> Floats:
+        return self.rewards + self.scope.criterion.gamma * (self.matrix @ next_values)
+
+    def surprises(self, next_values: Floats) -> Floats:
+        """Each outcome's target less its row's mean."""
+        future = self.scope.criterion.gamma * np.append(next_values, 0.0)[self.counts.next_state]
+        return self.counts.reward + future - self.q_values(next_values)[self.counts.pair]
+
+    def extremes(self, stage: _Stage) -> tuple[float, float]:
+        """The least and the most that an untried pair could be worth."""
+        low, high = self.scope.value_range(stage.step)
+        if isinstance(self.scope.criterion, Average):
+            return low + stage.values.min(), high + stage.values.max()
+        return low, high
+
+    def stages(self) -> Iterator[_Stage]:
+        if not isinstance(self.scope.criterion, FiniteHorizon):
+            yield self._stationary_stage()
+            return
+        values = np.zeros((self.scope.steps + 1, len(self.start)))
+        for step in reversed(range(self.scope.steps)):
+            rows, weights = self._rows(step)
+            values[step] = (weights * self.q_values(values[step + 1])[rows]).sum(axis=1)
+        present, backwards = self.start, self.matrix.T
+        for step in range(self.scope.steps):
+            visits = self._spread(present, step)
+            yield _Stage(step, visits, values[step], values[step + 1])
+            present = backwards @ visits
+
+    def _stationary_stage(self) -> _Stage:
+        rows, weights = self._rows(0)
+        size, width = rows.shape
+        shape = size, self.counts.n_pairs
+        mix = sparse.csr_array((weights.ravel(), rows.ravel(), np.arange(size + 1) * width), shape)
+        chain, rewards, gamma = mix @ self.matrix, mix @ self.rewards, self.scope.criterion.gamma
+        present = discounted_visits(chain, self.start, gamma)
+        if isinstance(self.scope.criterion, Average):
+            present /= present.sum()
+            rewards = rewards - present @ rewards
+        values = discounted_sum(chain, rewards, gamma)
+        if not isinstance(self.scope.criterion, Average):
+            values = np.clip(values, *self.scope.value_range())
+        return _Stage(0, self._spread(present, 0), values, values)
+
+    def _rows(self, step: int) -> tuple[Ints, Floats]:
+        pairs, weights = self.policy.at(step)
+        is_known = (pairs != MISSING) & (self.evidence.tried[pairs] > 0)
+        return np.where(is_known, pairs, self.fallback[:, np.newaxis]), weights
+
+    def _spread(self, present: Floats, step: int) -> Floats:
+        rows, weights = self._rows(step)
+        shares = weights * present[:, np.newaxis]
+        return sum_into(self.counts.n_pairs, rows.ravel(), shares.ravel())
+
+
+def _sampling_variance(model: _Model, visits: Floats, influence: Floats, first: _Stage) -> float:
+    """The sum over distributions of Var(influence) / N, with one imagined draw in each.
+
+    That draw has the typical surprise, so a pair seen once does not pass for certain.
+    """
+    counts, pool = model.counts, model.evidence.pool
+    source = np.arange(counts.n_pairs)
+    if pool is not None:
+        _, first_pair, pool = np.unique(pool, return_index=True, return_inverse=True)
+        source[: len(pool)] = first_pair[pool]
+    cell = np.arange(len(influence)) + (counts.ptr[source] - counts.ptr[:-1])[counts.pair]
+    influence = sum_into(len(cell), cell, influence)
+    tried = np.maximum(counts.totals, 1)
+    variance = (model.chances * influence**2 / tried[counts.pair]).sum()
+    typical = counts.weight @ model.surprises(first.next_values) ** 2 / max(counts.weight.sum(), 1)
+    typical += np.ptp(model.scope.reward_range) ** 2 / 12
+    return float(variance + typical * ((sum_into(len(tried), source, visits) / tried) ** 2).sum())
+
+
+def _stacked(*parts: Outcomes) -> Outcomes:
+    return Outcomes(
+        pointers(np.concatenate([np.diff(part.ptr) for part in parts])),
+        np.concatenate([part.next_state for part in parts]),
+        np.concatenate([part.reward for part in parts]),
+        np.concatenate([part.weight for part in parts]),
+    )

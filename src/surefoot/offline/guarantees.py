@@ -1,0 +1,132 @@
+"""Each method's policy, with the lower bound that is proved for it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from surefoot.confidence.bellman import bellman_lower
+from surefoot.confidence.budget import divide
+from surefoot.confidence.choices import Choices
+from surefoot.confidence.evidence import Evidence
+from surefoot.confidence.regions import Region, l1_region, likelihood_region
+from surefoot.confidence.replay import replay
+from surefoot.confidence.robust import lower_bound
+from surefoot.confidence.scope import Scope
+from surefoot.model.arrays import run_starts
+from surefoot.model.criteria import Average
+from surefoot.offline import learners
+from surefoot.offline.learners import Learner
+from surefoot.offline.problem import Problem
+from surefoot.offline.sample import Sample
+from surefoot.offline.split import Split
+
+_COARSE_CELLS = 16
+_TRIVIAL = 1e-3
+"""A guarantee within this share of the range from its bottom says nothing."""
+
+
+@dataclass(frozen=True, eq=False)
+class Guarantee:
+    """`policy` earns at least `value`. `learner` repeats its choice on other data."""
+
+    value: float
+    policy: Choices
+    method: str
+    learner: Learner
+    held_out_policy: Choices | None = None
+    """The policy as the training part chose it, if it did."""
+
+
+def is_trivial(value: float, scope: Scope) -> bool:
+    """Whether a lower bound is hardly more than the ranges alone give."""
+    low, high = scope.value_range()
+    return value <= low + _TRIVIAL * (high - low) and low < high
+
+
+def auto(sample: Sample, delta: float) -> Guarantee:
+    """The best guarantee among cautious policies tested on held-out data and the robust policy."""
+    scope, whole = sample.problem.scope, sample.whole.evidence
+    shares = divide(delta, ball=1, held_out=11 * (sample.split is not None))
+    guarantees = [
+        Guarantee(bound.value, bound.policy, "likelihood ball", learners.CANDIDATES[2])
+        for region in likelihood_regions(whole, scope, shares["ball"])
+        for bound in [lower_bound(region, scope)]
+    ]
+    if sample.split is not None:
+        guarantees += _held_out(sample, sample.split, shares["held_out"])
+    best = max(guarantees, key=lambda guarantee: guarantee.value)
+    if is_trivial(best.value, scope):
+        policy = learners.mildly_cautious(whole, scope)
+        return Guarantee(scope.value_range()[0], policy, "ranges alone", learners.mildly_cautious)
+    if best.held_out_policy is None:
+        return best
+    # The bound holds whatever is done in states that only the held-out part reached.
+    return replace(best, policy=best.policy.completed(guarantees[0].policy))
+
+
+def plug_in(sample: Sample, delta: float) -> Guarantee:
+    """The plug-in policy. It was chosen on these data, so its bound must serve every policy."""
+    scope, whole = sample.problem.scope, sample.whole.evidence
+    policy = learners.plug_in(whole, scope)
+    regions = likelihood_regions(whole, scope, delta)
+    value = max(lower_bound(region, scope, policy).value for region in regions)
+    return Guarantee(value, policy, "likelihood ball", learners.plug_in)
+
+
+def pessimistic(sample: Sample, delta: float) -> Guarantee:
+    """The robust policy of the paper's L1 ball, with its worst value there."""
+    scope = sample.problem.scope
+    bound = lower_bound(l1_region(sample.whole.evidence, scope, delta), scope)
+    learner = partial(learners.pessimistic, delta=delta)
+    return Guarantee(bound.value, bound.policy, "L1 ball", learner)
+
+
+METHODS: dict[str, Callable[[Sample, float], Guarantee]] = {
+    "auto": auto,
+    "plug-in": plug_in,
+    "pessimistic": pessimistic,
+}
+
+
+def with_dynamics(sample: Sample, region: Region, method: str) -> Guarantee:
+    """Under known dynamics one region holds the noise, and serves every policy without a split."""
+    scope = sample.problem.scope
+    policy = learners.plug_in(region.evidence, scope) if method == "plug-in" else None
+    bound = lower_bound(region, scope, policy)
+    return Guarantee(bound.value, bound.policy, "likelihood ball of the noise", learners.plug_in)
+
+
+def likelihood_regions(evidence: Evidence, scope: Scope, delta: float) -> Iterator[Region]:
+    """Likelihood balls over exact and over coarse rewards, since they need outcomes to repeat."""
+    yield likelihood_region(evidence, scope, delta / 2)
+    seen = evidence.outcomes
+    if len(seen.reward) > 2 * len(run_starts(seen.pair, seen.next_state)):
+        coarse = evidence.binned(scope.reward_range, _COARSE_CELLS)
+        yield likelihood_region(coarse, scope, delta / 2)
+
+
+def can_replay(problem: Problem) -> bool:
+    """Whether runs have a start to begin from, and a return to add up."""
+    has_start = problem.start_declared or problem.episodes is not None
+    return has_start and not isinstance(problem.scope.criterion, Average)
+
+
+def _held_out(sample: Sample, split: Split, delta: float) -> Iterator[Guarantee]:
+    problem, scope = sample.problem, sample.problem.scope
+    candidates: list[tuple[Learner, Choices]] = []
+    for learner in learners.CANDIDATES:
+        policy = learner(sample.training.evidence, scope)
+        if not any(np.array_equal(policy.pairs, other.pairs) for _, other in candidates):
+            candidates.append((learner, policy))
+    # The number of candidates is settled before the held-out part is seen.
+    each = delta * split.share / len(candidates)
+    shares = divide(each, bellman=1, replay=3 * can_replay(problem))
+    stream = split.stream(problem.layout) if shares["replay"] else None
+    for learner, policy in candidates:
+        value = bellman_lower(sample.held_out.evidence, scope, shares["bellman"], policy).value
+        yield Guarantee(value, policy, "Bellman bound on held-out data", learner, policy)
+        if stream is not None:
+            value = replay(stream, scope, policy, problem.rng(purpose=1)).lower(shares["replay"])
+            yield Guarantee(value, policy, "replay of held-out data", learner, policy)

@@ -1,0 +1,61 @@
+"""Ways to choose a policy from counts. None recommends an action that was never tried."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from surefoot.confidence.choices import Choices
+from surefoot.confidence.evidence import Evidence
+from surefoot.confidence.regions import cautious_region, l1_region
+from surefoot.confidence.robust import lower_bound
+from surefoot.confidence.scope import Scope
+from surefoot.model.criteria import Average, Discounted
+from surefoot.model.labels import MISSING
+from surefoot.offline.fitted import fitted_model
+from surefoot.solvers.solve import solve
+
+Learner = Callable[[Evidence, Scope], Choices]
+
+
+def plug_in(evidence: Evidence, scope: Scope) -> Choices:
+    """The optimal policy of the empirical model (Xiao et al. 2021, section 4)."""
+    if not isinstance(scope.criterion, Average):
+        return lower_bound(cautious_region(evidence, 0.0), scope).policy
+    best = Choices.of(solve(fitted_model(evidence, scope), Average()).policy, evidence.layout)
+    is_tried = evidence.tried[best.pairs] > 0
+    tried_only = Choices(np.where(is_tried, best.pairs, np.int32(MISSING)), best.weights)
+    return tried_only.completed(cautious(evidence, scope, 0.0))
+
+
+def pessimistic(evidence: Evidence, scope: Scope, delta: float) -> Choices:
+    """The best policy against the worst model in the L1 ball (Xiao et al. 2021, A.3.1)."""
+    return lower_bound(l1_region(evidence, scope, delta), scope).policy
+
+
+def cautious(evidence: Evidence, scope: Scope, caution: float, least_share: float = 0.0) -> Choices:
+    """The best policy against KL balls of radius caution / N.
+
+    It keeps to actions tried at least `least_share` as often as the state's commonest one.
+    """
+    layout, tried = evidence.layout, evidence.tried
+    commonest = np.maximum.reduceat(tried, layout.state_ptr[:-1])[layout.pair_state]
+    usable = (tried > 0) & (tried >= least_share * commonest)
+    if isinstance(scope.criterion, Average):
+        # With one thin state every policy's worst gain is the least reward. A discount ranks them.
+        scope = replace(scope, criterion=Discounted(1 - 1 / np.sqrt(tried.sum() + 100)))
+    # Whether episodes can end is read off the whole log, which a held-out test must not depend on.
+    scope = replace(scope, can_end=True)
+    return lower_bound(cautious_region(evidence, caution), scope, usable=usable).policy
+
+
+mildly_cautious: Learner = partial(cautious, caution=0.5)
+
+CANDIDATES: tuple[Learner, ...] = (
+    mildly_cautious,
+    partial(cautious, caution=2.0),
+    partial(cautious, caution=8.0),
+    # A rarely logged action starves the replay, however good it is.
+    partial(cautious, caution=0.5, least_share=0.25),
+)
