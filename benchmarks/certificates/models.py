@@ -65,7 +65,7 @@ def frozen_lake(name="FrozenLake-v1"):
 def rare_ruin(chance=0.002):
     """Three stages. Action 1 earns a little more than action 0, but now and then leads to ruin.
 
-    Ruin is a state of its own, which a small log seldom shows, and costs more than the boldness earns.
+    Ruin is a state that a small log seldom shows, and it costs more than the boldness earns.
     """
     ruin, done = 3, 4
     transitions, rewards = np.zeros((5, 2, 5)), np.zeros((5, 2))
