@@ -1,0 +1,5 @@
+"""Reading a decision log: its rows, their order, and the transitions that they make."""
+
+from surefoot.io.logs.read import read_log
+
+__all__ = ["read_log"]

@@ -1,0 +1,143 @@
+"""Policies as tables that a spreadsheet opens."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from surefoot.io.tables import headers, roles
+from surefoot.io.tables.options import Spelling
+from surefoot.io.tables.sources import open_table
+from surefoot.io.tables.table import Table
+from surefoot.io.tables.writing import Column, state_parts, write_table
+from surefoot.model.arrays import Bools, Floats, Ints, run_starts
+from surefoot.model.distributions import normalised
+from surefoot.model.errors import SurefootError
+from surefoot.model.files import PathLike
+from surefoot.model.labels import Labels, Names, quoted
+from surefoot.model.limits import MAX_HORIZON
+from surefoot.model.policy import Policy, as_policy
+
+_EXPECTED = ("step", "state", "action", "probability")
+
+
+def write_policy(policy: Policy, path: PathLike) -> None:
+    """Save a policy as CSV, TSV, JSON Lines or Parquet, by the path's extension.
+
+    There is a row for each state and action taken. A time-dependent policy has a `step` column
+    too, and a randomised one has `probability`.
+    """
+    policy = as_policy(policy)
+    step, state, slot = np.nonzero(policy.weights > 0)
+    parts = state_parts(policy.states, policy.names.state)
+    action = headers.with_role(policy.names.action, "action")
+    columns = [
+        *([Column("step", step)] if policy.steps > 1 else []),
+        *(Column(headers.with_role(name, "state"), state, labels) for name, labels in parts),
+        Column(action, policy.choices[step, state, slot], policy.actions),
+    ]
+    if not policy.is_deterministic:
+        columns.append(Column("probability", policy.weights[step, state, slot]))
+    write_table(path, columns)
+
+
+def read_policy(source: Any, *, encoding: str | None = None) -> Policy:
+    """Read a policy from a path or a data frame, as `write_policy` or a person wrote it.
+
+    The columns are `state` and `action`, or any names followed by "(state)" and "(action)", with
+    `step` and `probability` where needed. Failing those names, the last column is the action and
+    the others are the state.
+    """
+    with open_table(source, _EXPECTED, Spelling(encoding)) as table:
+        step_column, weight_column = table.find("step"), table.find("probability")
+        pairs = _read_pairs(table, step_column, weight_column)
+        step, weight = np.zeros(table.n_rows, dtype=np.int64), np.ones(table.n_rows)
+        if step_column:
+            step = _steps(table, step_column, pairs.wanted)
+        if weight_column:
+            weight = roles.full_numbers(table, weight_column, pairs.wanted)
+            roles.check_probabilities(table, weight_column, weight, pairs.wanted)
+        return _assemble(table, pairs, step, weight, is_random=bool(weight_column))
+
+
+def read_allowed(source: Any, *, encoding: str | None = None) -> dict[Any, list[Any]]:
+    """{state: actions} from a table like a policy's, with a row for each allowed pair."""
+    with open_table(source, _EXPECTED, Spelling(encoding)) as table:
+        flag = table.find("allowed")
+        if flag:
+            raise SurefootError(
+                f'{table.name} has a column "{flag}". List only the allowed pairs, and remove it.'
+            )
+        pairs = _read_pairs(table)
+    allowed: dict[Any, dict[Any, None]] = {}
+    for state, action in zip(pairs.state[pairs.wanted], pairs.action[pairs.wanted], strict=True):
+        allowed.setdefault(pairs.states[state], {})[pairs.actions[action]] = None
+    return {state: list(actions) for state, actions in allowed.items()}
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    states: Labels
+    actions: Labels
+    state: Ints
+    action: Ints
+    wanted: Bools
+    names: Names
+
+
+def _read_pairs(table: Table, *others: str | None) -> _Pairs:
+    state_columns, action_columns = roles.with_role(table, "state"), roles.with_role(table, "action")
+    spare = [name for name in table.header if name not in (*others, *state_columns, *action_columns)]
+    if not action_columns and (len(spare) == 1 if state_columns else len(spare) > 1):
+        action_columns = [spare.pop()]
+    if len(action_columns) != 1 or not (state_columns := state_columns or spare):
+        table.require("action", 'Head its column "action", and each of the state\'s "NAME (state)".')
+        table.require("state", 'Head each of its columns "NAME (state)".')
+        raise SurefootError(f"{table.name} has several action columns. Keep one.")
+    wanted = roles.load_filled(table, [*state_columns, *action_columns, *others])
+    states, (state,) = roles.full_labels(table, "state", (state_columns, wanted))
+    actions, (action,) = roles.full_labels(table, "action", (action_columns, wanted))
+    names = Names(tuple(map(roles.user_name, state_columns)), roles.user_name(action_columns[0]))
+    return _Pairs(states, actions, state, action, wanted, names)
+
+
+def _steps(table: Table, column: str, wanted: Bools) -> Ints:
+    step = np.where(wanted, roles.full_numbers(table, column, wanted), 0)
+    for row in np.flatnonzero((step % 1 != 0) | (step < 0) | (step >= MAX_HORIZON))[:1]:
+        raise table.bad_cell(row, column, f"{step[row]:g} is not a step, counted from 0")
+    return step.astype(np.int64)
+
+
+def _assemble(table: Table, pairs: _Pairs, step: Ints, weight: Floats, *, is_random: bool) -> Policy:
+    n_states, n_steps = len(pairs.states), int(step.max()) + 1
+    rule = step * n_states + pairs.state
+    rows = np.flatnonzero(pairs.wanted)
+    rows = rows[np.lexsort((pairs.action[rows], rule[rows]))]
+    rule, action = rule[rows], pairs.action[rows]
+
+    def describe(at: int) -> str:
+        when = f" at step {at // n_states}" * (n_steps > 1)
+        return f"the state {quoted(pairs.states[at % n_states])}{when}"
+
+    is_repeat = (rule[1:] == rule[:-1]) & ((action[1:] == action[:-1]) | (not is_random))
+    for at in np.flatnonzero(is_repeat)[:1]:
+        raise SurefootError(
+            f"{table.place(rows[at + 1])}: {describe(rule[at])} is also in {table.place(rows[at])}. "
+            'Keep one row; or, to choose at random, give each action a row and a "probability".'
+        )
+    starts = run_starts(rule)
+    if len(starts) < n_steps * n_states:
+        absent = int(np.argmax(np.append(rule[starts], -1) != np.arange(len(starts) + 1)))
+        raise SurefootError(
+            f"{table.name} has no row for {describe(absent)}. "
+            "List every state at every step, counting steps from 0."
+        )
+    slot = np.arange(len(rule)) - starts[rule]
+    shape = (n_steps * n_states, int(slot.max()) + 1)
+    choices, weights = np.zeros(shape, dtype=np.int32), np.zeros(shape)
+    choices[rule, slot], weights[rule, slot] = action, weight[rows]
+    weights = normalised(weights, lambda at: f"{table.place(rows[starts[at[0]]])}, {describe(at[0])}")
+    stages = (n_steps, n_states, -1)
+    return Policy(
+        pairs.states, pairs.actions, choices.reshape(stages), weights.reshape(stages), pairs.names
+    )

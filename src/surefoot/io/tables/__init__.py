@@ -1,0 +1,1 @@
+"""One front end for every table: logs, models, policies and allowed actions."""

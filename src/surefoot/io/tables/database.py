@@ -1,0 +1,96 @@
+"""A private DuckDB session that stays within a memory limit and never uses the network."""
+
+import glob
+import os
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+from numpy.typing import NDArray
+
+from surefoot.solvers.progress import progress_bar
+
+_MOST_THREADS = 8
+_MEGABYTES_PER_THREAD = 160
+_POLL_SECONDS = 0.2
+
+
+def literal(text: str) -> str:
+    """Any text as a SQL string."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    """Any text as a SQL name."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def file_literal(path: Path) -> str:
+    """One file as a SQL string. DuckDB would read brackets and stars in its name as a pattern."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+@dataclass(frozen=True)
+class Database:
+    """A connection, and a folder for what does not fit in memory."""
+
+    connection: duckdb.DuckDBPyConnection
+    folder: Path
+
+    def scratch(self) -> Path:
+        """A fresh path that is removed with the session."""
+        return self.folder / secrets.token_hex(8)
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        """The result of a small query."""
+        return self.connection.execute(query).fetchall()
+
+    def array(self, query: str) -> NDArray[Any]:
+        """The one column of a query that gives no NULL."""
+        (column,) = self.connection.sql(query).fetchnumpy().values()
+        return column  # type: ignore[return-value,unused-ignore]
+
+    def run(self, statement: str, description: str) -> int:
+        """Run a long statement under a progress bar, and return the number of rows that it took."""
+        done = threading.Event()
+        with progress_bar(description, total=100, unit="%") as bar:
+
+            def follow() -> None:
+                while not done.wait(_POLL_SECONDS):
+                    bar.update(max(self.connection.query_progress() - bar.n, 0))
+
+            follower = threading.Thread(target=follow, daemon=True)
+            follower.start()
+            try:
+                return int(self.rows(statement)[0][0])
+            finally:
+                done.set()
+                follower.join()
+
+
+@contextmanager
+def open_database() -> Iterator[Database]:
+    """A session that spills to the system's temporary folder."""
+    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    with TemporaryDirectory(prefix="surefoot-") as folder:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "threads": threads,
+            "memory_limit": f"{max(threads, 2) * _MEGABYTES_PER_THREAD}MB",
+            "temp_directory": folder,
+        }
+        with closing(duckdb.connect(config=config)) as connection:
+            connection.execute(
+                "SET TimeZone = 'UTC'; SET Calendar = 'gregorian';"
+                "SET enable_progress_bar = true; SET enable_progress_bar_print = false;"
+                # Otherwise a frame's object columns get a type guessed from a sample.
+                "SET pandas_analyze_sample = 0"
+            )
+            yield Database(connection, Path(folder))

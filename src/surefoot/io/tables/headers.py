@@ -1,0 +1,54 @@
+"""Finding the header row, and a column in it."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from surefoot.model.errors import SurefootError
+
+HEAD_ROWS = 100
+"""The header is sought among this many rows."""
+
+_ROLE = re.compile(r"(.+)\((state|action|next[ _]state|reward|cost)\)\s*", re.I | re.S)
+
+
+def folded(name: str) -> str:
+    """A column name without the differences that people do not mean: case and spacing."""
+    text = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().strip()
+    return re.sub(r"[\s_-]+", "_", text)
+
+
+def with_role(name: str, role: str) -> str:
+    """The header of a column that the user calls `name`, such as "mileage (state)"."""
+    return name if name == role else f"{name} ({role})"
+
+
+def split_role(header: str) -> tuple[str, str]:
+    """The user's name for a column and its folded role: the reverse of `with_role`."""
+    match = _ROLE.fullmatch(header)
+    return (match[1].strip(), folded(match[2])) if match else (folded(header), folded(header))
+
+
+def header_row(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tuple[int, int, int]:
+    """The row that looks most like a header: its expected names, its filled cells, its index."""
+    wanted = {folded(name) for name in expected}
+
+    def merit(index: int) -> tuple[int, int, int]:
+        cells = [cell for cell in rows[index] if cell.strip()]
+        found = {key for cell in cells for key in (folded(cell), split_role(cell)[1])} & wanted
+        return len(found), min(len(cells), 2) if found else len(cells), -index
+
+    found, filled, index = max(map(merit, range(len(rows))), default=(0, 0, 0))
+    return found, filled, -index
+
+
+def position(header: Sequence[str], name: str, source: str) -> int | None:
+    """Where the column is. A name spelled exactly wins over one that differs in case."""
+    exact = [at for at, each in enumerate(header) if each == name]
+    matches = exact or [at for at, each in enumerate(header) if folded(each) == folded(name)]
+    if len(matches) > 1:
+        raise SurefootError(
+            f'{source}: columns {matches[0] + 1} and {matches[1] + 1} are both named "{name}". '
+            "Rename one of them."
+        )
+    return matches[0] if matches else None

@@ -1,0 +1,176 @@
+"""Columns of labels, as positions in a sorted list."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.io.tables import words
+from surefoot.io.tables.table import Table
+from surefoot.model.arrays import Bools, Ints
+from surefoot.model.labels import MISSING, Label, label_text, sort_key
+from surefoot.model.notes import Note
+
+_INTEGER_LINES = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+
+Order = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row i has `labels[codes[i]]`, or no label if the code is MISSING."""
+
+    codes: Ints
+    labels: Any
+
+    def label(self, row: int | np.integer) -> Any:
+        """The label of a row that has one."""
+        return self.labels[self.codes[row]]
+
+
+def natural_key(label: Label) -> tuple[int, Any]:
+    """Like `sort_key`, but with "p9" before "p10"."""
+    if not isinstance(label, str):
+        return sort_key(label)
+    return 1, (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label), label)
+
+
+def recoded(codes: Ints, new: Ints, size: int) -> Ints:
+    """`new[codes]` in the narrowest type that holds `size` codes. MISSING stays MISSING."""
+    return np.append(new, MISSING).astype(np.min_scalar_type(-size - 1))[codes]
+
+
+def presence(size: int, *columns: Ints) -> Bools:
+    """Which of `size` codes occur."""
+    is_present = np.zeros(size + 1, dtype=bool)
+    for codes in columns:
+        is_present[codes] = True
+    return is_present[:-1]
+
+
+def read_labels(
+    table: Table, columns: Sequence[tuple[str, Bools]], order: Order = sort_key
+) -> list[Coded]:
+    """Columns that share their labels, each with the rows in which it matters."""
+    found = [_distinct(table, column, wanted) for column, wanted in columns]
+    each: list[Any] = [values for _, _, values in found]
+    if all(isinstance(values, np.ndarray) for values in each):
+        labels = np.unique(np.concatenate(each))
+        positions = [np.searchsorted(labels, values) for values in each]
+    else:
+        each = _typed_together([list(map(_as_text, values)) for values in each])
+        labels = sorted({label for values in each for label in values}, key=order)  # type: ignore[assignment]
+        index = {label: at for at, label in enumerate(labels)}
+        positions = [np.array([index[label] for label in values], dtype=int) for values in each]
+        _remark_on(table, columns[0][0], list(labels))
+    result = []
+    for (codes, is_used, _), position in zip(found, positions, strict=True):
+        new = np.full(len(is_used), MISSING)
+        new[is_used] = position
+        result.append(Coded(recoded(codes, new, len(labels)), labels))
+    return result
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else label_text(value)
+
+
+def _distinct(table: Table, column: str, wanted: Bools) -> tuple[Ints, Bools, Any]:
+    """The column's codes, which of them stand for a label, and those: as integers or as texts."""
+    cells = table.cells(column)
+    is_used = presence(len(cells.values), cells.codes if wanted.all() else cells.codes[wanted])
+    values = cells.values[is_used]
+    if values.dtype.kind == "i" or not len(values):
+        return cells.codes, is_used, values.astype(np.int64)
+    lines = "\n".join(values) + "\n"
+    if _INTEGER_LINES.fullmatch(lines) and lines.count("\n") == len(values):
+        return cells.codes, is_used, values.astype(np.int64)
+    texts = [words.unmarked(cell) for cell in values]
+    for at in (at for at, text in enumerate(values) if text in words.SHEET_ERRORS):
+        row = int(((cells.codes == np.flatnonzero(is_used)[at]) & wanted).argmax())
+        raise table.bad_cell(row, column, f'"{texts[at]}" is a spreadsheet error')
+    if any(part.separator == ";" for part in table.parts):
+        texts = _with_points(texts)
+    is_label = _are_labels(texts)
+    is_used[is_used] = is_label
+    return cells.codes, is_used, [text for text, ok in zip(texts, is_label, strict=True) if ok]
+
+
+def _with_points(texts: list[str]) -> list[str]:
+    """Numbers with decimal commas as numbers; any other column as it is."""
+    pointed = [text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text for text in texts]
+    filled = list({text for text in pointed if text})
+    is_safe = len(set(pointed)) == len(set(texts)) and filled
+    return pointed if is_safe and not isinstance(words.typed(filled)[0], str) else texts
+
+
+def _are_labels(texts: list[str]) -> list[bool]:
+    """NA is a missing value among numbers, but among words it may be North America."""
+    is_filled = [bool(text) or isinstance(text, words.Verbatim) for text in texts]
+    if words.STAND_INS.isdisjoint(texts):
+        return is_filled
+    plain = [text in words.STAND_INS and not isinstance(text, words.Verbatim) for text in texts]
+    others = list({text for text, is_na in zip(texts, plain, strict=True) if text and not is_na})
+    if others and isinstance(words.typed(others)[0], str):
+        return is_filled
+    return [filled and not is_na for filled, is_na in zip(is_filled, plain, strict=True)]
+
+
+def _typed_together(columns: list[list[str]]) -> list[list[Any]]:
+    """Numbers if every column holds numbers, so that a next state of 1.0 is the state 1."""
+    distinct = [list(dict.fromkeys(texts)) for texts in columns]
+    values = [words.typed(texts) for texts in distinct]
+    if any(each and isinstance(each[0], str) for each in values):
+        return [[str(text) for text in texts] for texts in columns]
+    maps = [dict(zip(*pair, strict=True)) for pair in zip(distinct, values, strict=True)]
+    return [[each[text] for text in texts] for each, texts in zip(maps, columns, strict=True)]
+
+
+def _remark_on(table: Table, column: str, labels: list[Any]) -> None:
+    if alike := words.lookalikes(labels):
+        text = (
+            f'The column "{column}" has both "{alike[0]}" and "{alike[1]}", which were kept apart. '
+            "If they mean the same, spell them alike."
+        )
+        table.remarks.append(Note(text, "check", "reading"))
+    for label in sorted(words.STAND_INS.intersection(labels))[:1]:
+        text = f'In the column "{column}", "{label}" was read as a label, not as a missing value.'
+        table.remarks.append(Note(text, "check", "reading"))
+
+
+def compacted(keys: Sequence[Ints]) -> tuple[NDArray[np.int64], list[Ints]]:
+    """The distinct keys of all the arrays in order, and each array as positions among them."""
+    size = max(int(each.max(initial=0)) for each in keys) + 1
+    if size <= 4 * len(keys[0]):
+        is_present = presence(size, *keys)
+        distinct, new = np.flatnonzero(is_present), np.cumsum(is_present) - 1
+        return distinct, [recoded(each, new, len(distinct)) for each in keys]
+    distinct = np.unique(np.concatenate([each[each >= 0] for each in keys])).astype(np.int64)
+    return distinct, [np.where(each < 0, MISSING, np.searchsorted(distinct, each)) for each in keys]
+
+
+def combined(parts: Sequence[Sequence[Coded]]) -> list[Coded]:
+    """Labels of several parts as tuples; `parts[k]` holds the columns that share part k."""
+    if len(parts) == 1:
+        return list(parts[0])
+    labels: list[tuple[Any, ...]] = [()]
+    codes: list[Ints] = [np.zeros(len(column.codes), dtype=np.int8) for column in parts[0]]
+    for part in parts:
+        values = as_list(part[0].labels)
+        width = max(len(values), 1)
+        keys = [
+            np.where((old < 0) | (new.codes < 0), MISSING, old.astype(np.int64) * width + new.codes)
+            for old, new in zip(codes, part, strict=True)
+        ]
+        distinct, codes = compacted(keys)
+        labels = [(*labels[key // width], values[key % width]) for key in distinct.tolist()]
+    return [Coded(each, labels) for each in codes]
+
+
+def as_list(labels: Any) -> list[Any]:
+    """Labels as plain Python values."""
+    return labels.tolist() if isinstance(labels, np.ndarray) else list(labels)

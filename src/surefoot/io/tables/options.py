@@ -1,0 +1,33 @@
+"""What a user may have to say about how a file is spelled."""
+
+import codecs
+from dataclasses import dataclass
+
+from surefoot.model.errors import SurefootError
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Each is needed only where the file alone does not settle the matter."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise SurefootError(f'--decimal must be "." or ",", not {self.decimal!r}.')
+        try:
+            "".encode(self.codec)
+        except (LookupError, TypeError):
+            raise SurefootError(
+                f"--encoding: there is no text encoding {self.encoding!r}. "
+                "Common ones are utf-8, cp1252 and utf-16."
+            ) from None
+
+    @property
+    def codec(self) -> str:
+        """The encoding's name in Python; for UTF-8, the one that drops a byte-order mark."""
+        name = codecs.lookup(self.encoding or "utf-8").name
+        return "utf-8-sig" if name == "utf-8" else name
