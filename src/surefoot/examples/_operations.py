@@ -26,7 +26,7 @@ def replacement(levels: int = 10, price: float = 40.0, breakdown: float = 60.0) 
 
 
 def queue(
-    capacity: int = 10, arrival: float = 0.45, fee: float = 10.0, waiting_cost: float = 0.25
+    capacity: int = 10, arrival: float = 0.45, fee: float = 10.0, waiting_cost: float = 0.75
 ) -> MDP:
     """Admission to a queue with one server, starting empty.
 

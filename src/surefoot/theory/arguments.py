@@ -1,14 +1,35 @@
-"""Checking the numbers that the theorems take."""
+"""Checking what the theorems take."""
 
 from numbers import Real
 
+from surefoot.model.arrays import Floats
 from surefoot.model.errors import SurefootError
+from surefoot.model.layout import Layout
+from surefoot.model.policy import Policy, as_policy
 
 
 def between(value: object, name: str, low: float = 0.0, high: float = 1.0) -> float:
     """`value` as a float strictly between `low` and `high`."""
     if not isinstance(value, Real) or not low < float(value) < high:
-        raise SurefootError(
-            f"{name} must be a number above {low:g} and below {high:g}, not {value!r}."
-        )
+        limits = f"above {low:g}" + f" and below {high:g}" * (high < float("inf"))
+        raise SurefootError(f"{name} must be a finite number {limits}, not {value!r}.")
     return float(value)
+
+
+def sign_of(sign: object) -> float:
+    """Which of a pair of hard models is meant."""
+    if sign not in (1, -1):
+        raise SurefootError(f"The sign must be 1 or -1, not {sign!r}.")
+    return 1.0 if sign == 1 else -1.0
+
+
+def logger_weights(policy: Policy) -> tuple[Layout, Floats]:
+    """The layout of all the policy's states and actions, and its probabilities as `[s, a]`."""
+    policy = as_policy(policy)
+    if policy.steps > 1:
+        raise SurefootError(
+            "The logging policy changes from step to step, which the theorems do not cover. "
+            "Pass one rule for all steps."
+        )
+    layout = Layout.from_labels(policy.states, policy.actions)
+    return layout, layout.weights(policy).reshape(layout.n_states, -1)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from surefoot.model.arrays import Floats
-from surefoot.model.criteria import whole_number
+from surefoot.model.criteria import Average, whole_number
 from surefoot.model.errors import SurefootError
 from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP
@@ -29,6 +29,7 @@ class ThreeLevel:
 
     gamma: float
     p: Floats
+    criterion: ClassVar[Average] = Average()
 
     @cached_property
     def mdp(self) -> MDP:

@@ -1,0 +1,217 @@
+"""The bounds of Xiao et al. (2021), and of Jin and Sidford (2021) with their Table 1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil, floor, inf, log, log10, sqrt
+
+import numpy as np
+
+from surefoot.model.arrays import Floats
+from surefoot.model.criteria import (
+    Average,
+    Criterion,
+    Discounted,
+    FiniteHorizon,
+    check_criterion,
+    whole_number,
+)
+from surefoot.model.errors import SurefootError
+from surefoot.model.policy import Policy
+from surefoot.theory.arguments import between, logger_weights
+from surefoot.theory.gadget import proof_constants
+from surefoot.theory.needs import Access, Need, SampleBounds, Side
+
+_LOGGED: Access = "logged episodes"
+_SIMULATED: Access = "simulator samples"
+_XIAO, _JIN = "Xiao et al.", "Jin and Sidford"
+_TAU = "At tau = 1, its least. It needs all stationary distributions within sqrt(tau) of one."
+_ROUNDING = 1e-12
+
+
+def bounds(
+    states: int,
+    actions: int,
+    criterion: Criterion,
+    epsilon: float,
+    delta: float = 0.05,
+    *,
+    mixing_time: float | None = None,
+    logging_policy: Policy | None = None,
+) -> SampleBounds:
+    """The worst-case data for a policy within `epsilon` of the best, with probability 1 - `delta`.
+
+    Rewards have size at most 1, so divide `epsilon` by the size of yours. The average criterion's
+    simulator bounds need a `mixing_time`. A `logging_policy` replaces uniform logging.
+    """
+    check_criterion(criterion)
+    n_states = whole_number(states, "The number of states", least=2)
+    n_actions = whole_number(actions, "The number of actions", least=2)
+    epsilon, delta = between(epsilon, "epsilon", high=inf), between(delta, "delta")
+    rarest = None if logging_policy is None else _rarest(logging_policy, n_states, n_actions)
+    question = _Question(n_states, n_actions, epsilon, delta, rarest)
+    if mixing_time is not None and between(mixing_time, "The mixing time", high=inf) < 1:
+        raise SurefootError(f"The mixing time is a number of steps, at least 1, not {mixing_time}.")
+    match criterion:
+        case Discounted(gamma):
+            needs = (*_discounted_logs(question, gamma), *_discounted_samples(question, gamma))
+        case FiniteHorizon(steps):
+            needs = tuple(_finite(question, steps))
+        case Average():
+            needs = tuple(_average(question, mixing_time))
+        case _:
+            raise SurefootError(
+                "Neither paper bounds the total criterion. Use a horizon as long as an episode."
+            )
+    return SampleBounds(n_states, n_actions, criterion, epsilon, delta, needs)
+
+
+def _rarest(policy: Policy, states: int, actions: int) -> Floats | None:
+    """Each state's least probability of an action, in rising order; None if all are uniform."""
+    weights = logger_weights(policy)[1]
+    if len(weights) != states or weights.shape[1] > actions:
+        raise SurefootError(
+            f"The logging policy has {len(weights):,} states and {weights.shape[1]:,} actions, but "
+            f"the question has {states:,} and {actions:,}. Make them agree."
+        )
+    # An action that the policy does not even name is never taken.
+    rarest = np.sort(weights.min(axis=1)) * (weights.shape[1] == actions)
+    return None if np.allclose(rarest * actions, 1, rtol=1e-9) else rarest
+
+
+@dataclass(frozen=True)
+class _Question:
+    states: int
+    actions: int
+    epsilon: float
+    delta: float
+    rarest: Floats | None
+
+    def lock(self, theorem: int, length: int, factor: float, formula: str) -> Need:
+        """A chain's lower bound: 10^factor ln(1 / (4 delta)) over the chance of opening it."""
+        length, source = min(length, self.states - 1), f"{_XIAO}, Theorem {theorem}"
+        if self.rarest is None:
+            rarity, formula = length * log10(self.actions), f"A^u {formula}"
+        else:
+            rarity = -float(np.log10(self.rarest[:length]).sum()) if self.rarest[0] else inf
+            formula, source = f"R {formula}", f"{source} and Corollary 2"
+            formula += "; R multiplies 1 / (the rarest action's chance) over the u worst states"
+        need = Need(_LOGGED, "lower", source, formula, None, explicit=True)
+        if self.epsilon >= 0.5 or self.delta >= 0.25:
+            return replace(need, note="It needs eps < 1/2 and delta < 1/4.")
+        note = "The logger never takes some action." * (rarity == inf) or f"Here u = {length:,}."
+        return replace(need, log10=rarity + factor + log10(-log(4 * self.delta)), note=note)
+
+    def uniform_upper(self, source: str, exponent: int, span: float, formula: str) -> Need:
+        """The rate of Theorems 5 and 8, with A^(exponent + 2) and an effective horizon `span`."""
+        need = Need(_LOGGED, "upper", f"{_XIAO}, {source}", formula, None)
+        if self.rarest is not None:
+            return replace(need, note="It is proved for uniform logging only.")
+        amount = 3 * log10(self.states) + (exponent + 2) * log10(self.actions) + 4 * log10(span)
+        return replace(need, log10=amount + log10(-log(self.delta)) - 2 * log10(self.epsilon))
+
+    def table_row(
+        self, side: Side, source: str, formula: str, factor: float | None, limit: float = inf
+    ) -> Need:
+        """The rate 10^factor S A / eps^2, which holds for eps < `limit`."""
+        need = Need(_SIMULATED, side, source, formula, None)
+        if factor is None:
+            return replace(need, note="It needs a mixing time.")
+        if self.epsilon >= limit:
+            return replace(need, note=f"It needs eps < {limit:.3g}.")
+        amount = log10(self.states * self.actions) + factor - 2 * log10(self.epsilon)
+        return replace(need, log10=amount, note=_TAU * ("tau" in formula))
+
+
+def _steps_until(log_weight: float, gamma: float) -> float:
+    """The real t at which gamma^t = exp(log_weight), or 0 if that is negative."""
+    return max(log_weight / log(gamma), 0.0) if gamma else 0.0
+
+
+def _discounted_logs(question: _Question, gamma: float) -> Iterator[Need]:
+    epsilon, span = question.epsilon, 1 / (1 - gamma)
+    horizon = floor(_steps_until(log(2 * epsilon), gamma) * (1 + _ROUNDING))
+    formula = "ln(1/(4 delta)) / 2, u = min(S-1, H+1), H = floor(ln(2 eps) / ln gamma)"
+    yield question.lock(1, horizon + 1, -log10(2), formula)
+
+    def length(loss: int) -> int:
+        """The episodes' length, for a theorem whose policy loses `loss` times its own epsilon."""
+        log_tail = log(epsilon) - log(2 * loss * span * gamma) if gamma else 0.0
+        return max(ceil(_steps_until(log_tail, gamma) * (1 - _ROUNDING)), 1)
+
+    rate = "ln(1/delta) / ((1-gamma)^4 eps^2)"
+    for source, loss in (("Theorem 5 (plug-in)", 4), ("Theorem 8 (pessimistic)", 2)):
+        formula = f"S^3 A^(H+2) {rate}, for episodes of H = {length(loss):,} steps"
+        yield question.uniform_upper(source, length(loss), span, formula)
+    formula, exponent = f"S^3 A^(min(H, S)+2) {rate}", min(length(1), question.states)
+    printed = question.uniform_upper("Theorem 5 as printed", exponent, span, formula)
+    yield replace(printed, note="Not proved: min(H, S) rests on the false half of Proposition 1.")
+
+
+def _discounted_samples(question: _Question, gamma: float) -> Iterator[Need]:
+    span = 1 / (1 - gamma)
+    yield _gadget_lower(question, gamma)
+    rows: tuple[tuple[Side, str, int, float], ...] = (
+        ("lower", "Azar et al.; Feng et al.", 3, inf),
+        (
+            "upper",
+            "empirical QVI (Azar et al.)",
+            3,
+            10 ** ((log10(span) - log10(question.states)) / 2),
+        ),
+        ("upper", "primal-dual method (Wang)", 4, span),
+        ("upper", "variance-reduced QVI (Sidford et al.)", 3, 1.0),
+        ("upper", "empirical MDP (Agarwal et al.)", 3, sqrt(span)),
+        ("upper", "primal-dual mirror descent (Jin and Sidford)", 4, span),
+        ("upper", "perturbed empirical MDP (Li et al.)", 3, span),
+    )
+    for side, method, power, limit in rows:
+        formula = f"S A {'tau^4 ' * ('Wang' in method)}/ ((1-gamma)^{power} eps^2)"
+        yield question.table_row(side, f"Table 1: {method}", formula, power * log10(span), limit)
+
+
+def _gadget_lower(question: _Question, gamma: float) -> Need:
+    formula = "c S A ln(1/(4 delta)) / ((1-gamma)^3 eps^2), c = gamma^3 (b-1) p_0 / (16 b^4)"
+    need = Need(_SIMULATED, "lower", f"{_XIAO}, Theorem 4", formula, None, explicit=True)
+    stretch, p_0, limit = proof_constants(gamma) if gamma else (1.0, 1.0, 0.0)
+    if question.epsilon > limit or question.delta >= 0.25 or question.states < 3 or stretch == 1:
+        return replace(need, note=f"It needs eps <= {limit:.3g}, delta < 1/4 and three states.")
+    constant = gamma**3 * (stretch - 1) * p_0 / (16 * stretch**4)
+    amount = log10(question.states * question.actions) + log10(-constant * log(4 * question.delta))
+    amount -= 3 * log10(1 - gamma) + 2 * log10(question.epsilon)
+    note = f"Here c = {constant:.3g}. It holds where the pairs to sample are chosen in advance."
+    return replace(need, log10=amount, note=note)
+
+
+def _finite(question: _Question, steps: int) -> Iterator[Need]:
+    factor = -log10(8) - 2 * log10(question.epsilon)
+    yield question.lock(2, steps, factor, "ln(1/(4 delta)) / (8 eps^2), u = min(S-1, H)")
+    formula = "S^3 A^(H+2) H^4 ln(1/delta) / eps^2"
+    yield question.uniform_upper("Theorem 5 and Remark 2", steps, steps, formula)
+    formula, factor = "S A H^3 / eps^2", 3 * log10(steps)
+    yield question.table_row("lower", "Table 1: Sidford et al.", formula, factor)
+    method = "Table 1: variance-reduced QVI (Sidford et al.)"
+    yield question.table_row("upper", method, formula, factor, limit=1.0)
+
+
+def _average(question: _Question, mixing_time: float | None) -> Iterator[Need]:
+    need = Need(_LOGGED, "lower", f"{_XIAO}, Theorem 3", "infinite", None, explicit=True)
+    if question.epsilon < 0.5 and question.states >= 4:
+        note = "An absorbing state, however rarely entered, can decide the average."
+        yield replace(need, log10=inf, note=note)
+    else:
+        yield replace(need, note="Its proof needs eps < 1/2 and four states.")
+    once = twice = own = None
+    if mixing_time is not None:
+        once, twice = log10(mixing_time), 2 * log10(mixing_time)
+        union = (
+            log(question.states * question.actions) - log(question.epsilon) - log(question.delta)
+        )
+        own = once - log10(question.epsilon) + log10(max(union, 1.0))
+    rows: tuple[tuple[Side, str, str, float | None], ...] = (
+        ("lower", f"{_JIN}, Theorem 2", "S A t_mix / eps^2, for samples fixed in advance", once),
+        ("upper", f"{_JIN}, Theorem 1", "S A t_mix ln(S A / (eps delta)) / eps^3", own),
+        ("upper", "Table 1: primal-dual method (Wang)", "S A tau^2 t_mix^2 / eps^2", twice),
+        ("upper", f"Table 1: primal-dual mirror descent ({_JIN})", "S A t_mix^2 / eps^2", twice),
+    )
+    for row in rows:
+        yield question.table_row(*row, limit=1.0)

@@ -1,0 +1,87 @@
+"""Amounts of data, held as logarithms since most of them overflow a float."""
+
+from dataclasses import dataclass
+from math import floor, inf
+from textwrap import fill
+from typing import Literal
+
+from surefoot.model.criteria import Criterion
+from surefoot.model.notes import number
+
+Access = Literal["logged episodes", "simulator samples"]
+Side = Literal["lower", "upper"]
+
+_LARGEST_PLAIN = 9
+_LARGEST_WITH_DIGITS = 1e9
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Need:
+    """One theorem's amount of data.
+
+    An `explicit` one has the constant of its proof. Any other is only a rate: its unknown constant
+    is set to 1 and its hidden logarithms are dropped, so the figure certifies nothing.
+    """
+
+    access: Access
+    side: Side
+    source: str
+    formula: str
+    log10: float | None
+    """The amount's logarithm: inf if no amount suffices, None if the theorem does not apply."""
+    explicit: bool = False
+    note: str = ""
+
+    @property
+    def amount(self) -> str:
+        """The amount in words or figures."""
+        if self.log10 is None:
+            return "does not apply"
+        if self.log10 == inf:
+            return "no finite amount"
+        if self.log10 < _LARGEST_PLAIN:
+            return number(10**self.log10, 3)
+        if self.log10 > _LARGEST_WITH_DIGITS:
+            return f"10^({self.log10:.3g})"
+        whole = floor(self.log10)
+        digits, carry = f"{10 ** (self.log10 - whole):.1e}".split("e")
+        return f"{digits}e{whole + int(carry)}"
+
+
+@dataclass(frozen=True, repr=False)
+class SampleBounds:
+    """How much data an epsilon-optimal policy needs in the worst case, by each theorem."""
+
+    states: int
+    actions: int
+    criterion: Criterion
+    epsilon: float
+    delta: float
+    needs: tuple[Need, ...]
+
+    def __repr__(self) -> str:
+        question = (
+            f"Data for a policy within {self.epsilon:g} of the best, except with probability "
+            f"{self.delta:g}, on the hardest model with {self.states:,} states, {self.actions:,} "
+            f"actions and rewards of size 1, {self.criterion}."
+        )
+        lines, access = [fill(question, _WIDTH)], None
+        width = max(len(need.amount) for need in self.needs)
+        indent = " " * (width + 21)
+        for need in self.needs:
+            if need.access != access:
+                access = need.access
+                lines += ["", access.capitalize()]
+            kind = "explicit" if need.explicit else "rate"
+            lines.append(f"  {need.side}  {need.amount:>{width}}  {kind:8}  {need.source}")
+            lines += [
+                fill(detail, _WIDTH, initial_indent=indent + "  ", subsequent_indent=indent + "  ")
+                for detail in (need.formula, need.note)
+                if detail
+            ]
+        legend = (
+            "An explicit figure has the constant of its proof. A rate takes its unknown constant "
+            "as 1 and drops hidden logarithms, so it certifies nothing."
+        )
+        return "\n".join([*lines, "", fill(legend, _WIDTH)])

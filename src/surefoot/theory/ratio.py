@@ -1,0 +1,75 @@
+"""How much more often a target policy uses each pair than a logging policy does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.model.arrays import Floats
+from surefoot.model.criteria import Criterion, whole_number
+from surefoot.model.errors import SurefootError
+from surefoot.model.labels import Label, quoted
+from surefoot.model.limits import MAX_HORIZON, check_size
+from surefoot.model.mdp import MDP
+from surefoot.model.notes import number
+from surefoot.model.policy import Policy, as_policy
+from surefoot.solvers.analysis import occupancy
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OccupancyRatio:
+    """`ratios` has one entry per pair: 0 if the target never takes it, inf if only the target does.
+
+    The `largest` is at `state` and `action`.
+    """
+
+    ratios: Floats
+    largest: float
+    state: Label
+    action: Label
+
+    def __repr__(self) -> str:
+        pair = f"state {quoted(self.state)}, action {quoted(self.action)}"
+        if np.isinf(self.largest):
+            return f"The occupancy ratio is infinite: the logger never reaches {pair}."
+        return f"The occupancy ratio is at most {number(self.largest)}, which it is at {pair}."
+
+
+def occupancy_ratio(
+    target: Policy,
+    logging_policy: Policy | None,
+    mdp: MDP,
+    criterion: Criterion | None = None,
+    *,
+    step: int | None = None,
+) -> OccupancyRatio:
+    """The target's occupancy of each pair over the logger's, which is uniform if None.
+
+    Give a `criterion` to compare occupancy measures, or a `step` t to compare the chances of each
+    pair at that step. For uniform logging the latter is at most A^(t+1) (Xiao et al. 2021,
+    Proposition 1; the A^S printed there does not hold).
+    """
+    if (criterion is None) == (step is None):
+        raise SurefootError("The occupancy ratio needs a criterion or a step. Give one of the two.")
+    if logging_policy is None:
+        logging_policy = mdp.layout.mixed_policy(mdp.layout.shares(np.ones(mdp.n_pairs)))
+    wanted, logged = (
+        _at_step(policy, mdp, step) if criterion is None else occupancy(policy, mdp, criterion)
+        for policy in map(as_policy, (target, logging_policy))
+    )
+    with np.errstate(divide="ignore"):
+        ratios = np.divide(wanted, logged, out=np.zeros(mdp.n_pairs), where=wanted > 0)
+    return OccupancyRatio(ratios, float(ratios.max()), *mdp.layout.labels(ratios.argmax()))
+
+
+def _at_step(policy: Policy, mdp: MDP, step: int | None) -> Floats:
+    last = whole_number(step, "The step", least=0)
+    check_size(last, MAX_HORIZON, "steps", "Compare under the average criterion.")
+    layout, here = mdp.layout, mdp.start
+    for now in range(last + 1):
+        if now == 0 or policy.steps > 1:
+            weights = layout.weights(policy, now)
+        for state in np.flatnonzero((here > 0) & (layout.sum_by_state(weights) == 0))[:1]:
+            policy.distribution(layout.states[state])  # Raises, naming the state.
+        taken = here[layout.pair_state] * weights
+        here = taken @ mdp.transitions
+    return taken
