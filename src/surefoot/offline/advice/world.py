@@ -1,0 +1,99 @@
+"""The model in which future batches are imagined."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from surefoot.confidence.choices import Choices
+from surefoot.confidence.evidence import Evidence
+from surefoot.confidence.linear import discounted_visits
+from surefoot.confidence.scope import Scope
+from surefoot.model.arrays import END, Floats, sum_into
+from surefoot.model.criteria import Criterion, FiniteHorizon
+from surefoot.model.labels import MISSING
+from surefoot.model.outcomes import Outcomes
+from surefoot.offline.fitted import fitted_start
+
+_MOST_STEPS_FOLLOWED = 1_000
+
+
+class World:
+    """The observed frequencies taken as the truth, with episodes cut after `steps`.
+
+    An untried pair is taken to behave like its state's commonest action or, in a state with no
+    data, like the log's commonest pair.
+    """
+
+    def __init__(self, evidence: Evidence, scope: Scope, steps: int) -> None:
+        self.evidence, self.scope, self.steps, self.layout = evidence, scope, steps, evidence.layout
+        self.outcomes = outcomes = _with_stand_ins(evidence).frequencies()
+        goes_on = outcomes.next_state != END
+        self.matrix = sparse.csr_array(
+            (outcomes.weight[goes_on], (outcomes.pair[goes_on], outcomes.next_state[goes_on])),
+            shape=(self.layout.n_pairs, self.layout.n_states),
+        )
+        self.start = fitted_start(evidence, scope)
+        """Where values are measured from."""
+        self.starts = np.zeros(len(self.start)) if evidence.starts is None else evidence.starts
+        self.entry = self.starts / self.starts.sum() if self.starts.any() else self.start
+        """Where logged episodes begin."""
+
+    def observed(self, tried: Floats, episodes: float) -> Evidence:
+        """The evidence to be expected from `tried` observations of each pair, in `episodes`."""
+        whole = np.where(tried >= 1, tried, 0.0)[self.outcomes.pair]
+        counts = replace(self.outcomes, weight=self.outcomes.weight * whole)
+        return replace(self.evidence, outcomes=counts, starts=self.entry * episodes)
+
+    def shared(self, per_pair: Floats) -> Floats:
+        """Under known dynamics, each pair's sum over its pool of noise. Otherwise its own."""
+        pool = self.evidence.pool
+        return per_pair if pool is None else sum_into(pool.max() + 1, pool, per_pair)[pool]
+
+    def chain(self, weights: Floats) -> sparse.csr_array:
+        """The transitions between states when each pair is taken with its weight."""
+        taken = np.flatnonzero(weights)
+        cells, shape = (self.layout.pair_state[taken], taken), self.matrix.shape[::-1]
+        return sparse.csr_array((weights[taken], cells), shape=shape) @ self.matrix
+
+    def visits_per_episode(self, weights: Floats) -> Floats:
+        """How often one logged episode takes each pair."""
+        arrivals, here = self.chain(weights).T, self.entry
+        total, followed = np.zeros(len(here)), min(self.steps, _MOST_STEPS_FOLLOWED)
+        for _ in range(followed):
+            total, here = total + here, arrivals @ here
+        if self.steps > followed and here.any():
+            total += discounted_visits(arrivals.T, here, 1 - 1 / (self.steps - followed))
+        return total[self.layout.pair_state] * weights
+
+    def occupancy(self, policy: Choices, criterion: Criterion, start: Floats) -> Floats:
+        """A deterministic policy's discounted visits to each pair, until it has no rule."""
+        state = self.layout.pair_state
+        if not isinstance(criterion, FiniteHorizon):
+            weights = self._weights(policy, 0)
+            return discounted_visits(self.chain(weights), start, criterion.gamma)[state] * weights
+        total, here, arrivals = np.zeros(len(state)), start, self.matrix.T
+        for step in range(criterion.steps):
+            taken = here[state] * self._weights(policy, step)
+            total, here = total + taken, arrivals @ taken
+        return total
+
+    def moments(self, values: Floats, gamma: float) -> tuple[Floats, Floats]:
+        """The mean and the variance of each pair's reward + gamma values[next state]."""
+        seen = self.outcomes
+        targets = seen.reward + gamma * np.append(values, 0.0)[seen.next_state]
+        mean = seen.sum_by_pair(seen.weight * targets)
+        return mean, seen.sum_by_pair(seen.weight * (targets - mean[seen.pair]) ** 2)
+
+    def _weights(self, policy: Choices, step: int) -> Floats:
+        pairs = policy.at(step)[0]
+        return sum_into(self.layout.n_pairs, pairs[pairs != MISSING])
+
+
+def _with_stand_ins(evidence: Evidence) -> Outcomes:
+    layout, tried, seen = evidence.layout, evidence.tried, evidence.outcomes
+    if evidence.pool is not None:
+        return replace(seen, weight=seen.weight + (tried == 0)[seen.pair])
+    commonest = np.lexsort((-tried, layout.pair_state))[layout.state_ptr[:-1]]
+    commonest[tried[commonest] == 0] = tried.argmax()
+    return seen.select(np.where(tried > 0, np.arange(len(tried)), commonest[layout.pair_state]))
