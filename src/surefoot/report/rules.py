@@ -1,0 +1,135 @@
+"""A policy as a short table of rules that a person can read."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.model.arrays import Ints, entries, run_starts
+from surefoot.model.errors import listing
+from surefoot.model.labels import MISSING
+from surefoot.model.notes import counted
+from surefoot.model.policy import Policy
+from surefoot.report.basis import Basis
+from surefoot.report.runs import Runs
+from surefoot.report.wording import percent, shown
+
+_MOST_LISTED = 3
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What the policy does in a run of states, in words. Unknown things are empty."""
+
+    when: list[str]
+    action: str
+    tried: str
+    """How often the log took that action there, out of how many visits."""
+    practice: str
+    time: str
+    nearly_as_good: str
+
+
+@dataclass(frozen=True)
+class Rulebook:
+    """The rules that matter most, as a table whose first `parts` columns give the state."""
+
+    header: list[str]
+    rows: list[list[str]]
+    parts: int
+    remarks: list[str]
+
+
+def rulebook(basis: Basis, runs: Runs, most: int) -> Rulebook:
+    """At most `most` rules, in the order of their states."""
+    weight = np.add.reduceat(basis.importance[runs.order], runs.ptr[:-1])
+    ruled = np.flatnonzero(basis.row[runs.order[runs.ptr[:-1]]] != MISSING)
+    kept = np.sort(ruled[np.argsort(-weight[ruled], kind="stable")[:most]])
+    rules = [_rule(basis, runs, run) for run in kept]
+    names = basis.policy.names
+    parts = list(names.state)
+    if any(len(rule.when) != len(parts) for rule in rules):
+        parts = [", ".join(parts)]
+    columns = {
+        "times tried": [rule.tried for rule in rules],
+        "usual practice": [rule.practice for rule in rules],
+        "share of time": [rule.time for rule in rules],
+        "nearly as good": [rule.nearly_as_good for rule in rules],
+    }
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    rows = [
+        [*(rule.when if len(parts) > 1 else [", ".join(rule.when)]), rule.action, *cells]
+        for rule, *cells in zip(rules, *columns.values(), strict=True)
+    ]
+    remarks = []
+    if len(kept) < len(ruled):
+        of = "the policy's time" if basis.visits is not None else "the log"
+        of = "the states" if basis.tried is None else of
+        remarks.append(
+            f"These {len(kept):,} of {len(ruled):,} rules cover {percent(weight[kept].sum())} of "
+            f"{of}. Save the whole policy with --out or write_policy."
+        )
+    if basis.policy.steps > 1 and columns:
+        remarks.append("Steps count from 0. Counts and alternatives are for the first step's action.")
+    if "nearly as good" in columns and basis.tried is not None:
+        remarks.append('"Nearly as good" is judged on the log itself, and is not certified.')
+    return Rulebook([*parts, names.action, *columns], rows, len(parts), remarks)
+
+
+def _rule(basis: Basis, runs: Runs, run: int) -> Rule:
+    layout, states = basis.layout, runs.order[runs.ptr[run] : runs.ptr[run + 1]]
+    pairs = entries(layout.state_ptr, states)
+    tried = practice = ""
+    if basis.tried is not None:
+        counts = np.bincount(layout.pair_action[pairs], basis.tried[pairs])
+        tried = f"{basis.tried[pairs][basis.chosen[pairs] > 0].sum():,.0f} of {counts.sum():,.0f}"
+        if counts.any():
+            usual = int(counts.argmax())
+            practice = f"{shown(layout.actions[usual])} ({percent(counts[usual] / counts.sum())})"
+    return Rule(
+        runs.parts(run),
+        _schedule(basis.policy, int(basis.row[states[0]])),
+        tried,
+        practice,
+        "" if basis.visits is None else percent(basis.importance[states].sum()),
+        _alternatives(basis, runs, run, pairs),
+    )
+
+
+def _schedule(policy: Policy, row: int) -> str:
+    """What the policy does in one of its states, and at which steps if that changes."""
+    weights = policy.weights[:, row]
+    choices = np.where(weights > 0, policy.choices[:, row], MISSING)
+    starts = run_starts(*choices.T, *weights.T).tolist()
+    if len(starts) == 1:
+        return _mix(policy, row, 0)
+    texts = [_mix(policy, row, 0)]
+    texts += [f"from step {step}: {_mix(policy, row, step)}" for step in starts[1:_MOST_LISTED]]
+    rest = len(starts) - _MOST_LISTED
+    return "; ".join(texts + [counted(rest, "more change")] * (rest > 0))
+
+
+def _mix(policy: Policy, row: int, step: int) -> str:
+    mix = policy.distribution(policy.states[row], step)
+    if len(mix) == 1:
+        return shown(next(iter(mix)))
+    likeliest = sorted(mix, key=mix.__getitem__, reverse=True)
+    return listing((f"{shown(each)} ({percent(mix[each])})" for each in likeliest), _MOST_LISTED + 1)
+
+
+def _alternatives(basis: Basis, runs: Runs, run: int, pairs: Ints) -> str:
+    """The actions that are nearly as good, each with the part of the run where it is."""
+    layout, first, end = basis.layout, int(runs.ptr[run]), int(runs.ptr[run + 1])
+    states = runs.order[first:end]
+    widths = layout.state_ptr[states + 1] - layout.state_ptr[states]
+    is_near = basis.nearly_as_good[pairs]
+    position = np.repeat(np.arange(first, end), widths)[is_near]
+    action = layout.pair_action[pairs[is_near]]
+    texts = []
+    for each in np.unique(action):
+        at, text = position[action == each], shown(layout.actions[each])
+        if len(at) < len(states) and np.ptp(at) < len(at):
+            text += f" at {runs.stretch(int(at[0]), int(at[-1]))}"
+        elif len(at) < len(states):
+            text += f" in {len(at):,} of {len(states):,} states"
+        texts.append(text)
+    return listing(texts, _MOST_LISTED)

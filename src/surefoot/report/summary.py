@@ -1,0 +1,68 @@
+"""What a result says, in words and numbers that the text and the page both show."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from surefoot.model.criteria import Criterion
+from surefoot.model.notes import Note, NoteKind
+from surefoot.model.policy import Policy
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A number with its name and meaning."""
+
+    name: str
+    value: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of the value axis, and a point in it. An end may be infinite."""
+
+    name: str
+    kind: Literal["proved", "estimate", "practice"]
+    text: str
+    low: float
+    high: float
+    point: float | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A result, ready to be laid out."""
+
+    label: str
+    tone: Literal["good", "fair", "plain"]
+    headline: str
+    gist: str
+    subject: str
+    """What the numbers measure."""
+    policy: Policy | None
+    policy_title: str = "The policy"
+    proved_title: str = ""
+    proved: list[Figure] = field(default_factory=list)
+    estimated_title: str = "Estimated, not guaranteed"
+    estimated: list[Figure] = field(default_factory=list)
+    spans: list[Span] = field(default_factory=list)
+    guarantee: float | None = None
+    next_step: str = ""
+    method: str = ""
+    assumptions: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    def notes_of(self, kind: NoteKind) -> list[Note]:
+        """The notes of one kind."""
+        return [note for note in self.notes if note.kind == kind]
+
+
+def subject(payoff: str, criterion: Criterion, *, minimise: bool) -> str:
+    """The sentence that says what is measured, and which way is better."""
+    payoff = "cost" if minimise and payoff == "reward" else payoff
+    return f"Values are expected {payoff}, {criterion}. {'Lower' if minimise else 'Higher'} is better."
+
+
+def confidence_text(confidence: float) -> str:
+    """Such as "95% confidence"."""
+    return f"{100 * confidence:.10g}% confidence"

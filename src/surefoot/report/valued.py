@@ -1,0 +1,113 @@
+"""Summaries of results that give a value: those of `solve`, `evaluate` and `compare`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from surefoot.model.notes import Note, number
+from surefoot.report.summary import Figure, Span, Summary, confidence_text, subject
+from surefoot.report.wording import bound, interval
+from surefoot.solvers.results import Evaluation, Solution
+
+_EXACT_DIGITS = 7
+_NEGLIGIBLE = 1e-4
+_DOUBT = " A failed check makes the assumptions doubtful."
+
+
+def of_solution(solution: Solution) -> Summary:
+    """The optimal value and its numerical error."""
+    value, error = number(solution.value, _EXACT_DIGITS), solution.error_bound
+    verb, error_text = "costs" if solution.minimise else "earns", bound(error, up=True, digits=2)
+    payoff = solution.policy.names.reward
+    return Summary(
+        label="Solved",
+        tone="good",
+        headline=f"Solved: the best policy {verb} {value} from the start.",
+        gist=f"The numerical error of that value, and the policy's loss, are at most {error_text}.",
+        subject=subject(payoff, solution.criterion, minimise=solution.minimise),
+        policy=solution.policy,
+        proved_title="Exact for this model",
+        proved=[
+            Figure("Value", value, "from the model's start"),
+            Figure("Lowest", number(solution.values.min(), _EXACT_DIGITS), "from any one state"),
+            Figure("Highest", number(solution.values.max(), _EXACT_DIGITS), "from any one state"),
+            Figure("Error bound", error_text, "on every value, and on the policy's loss"),
+        ],
+        method=solution.method,
+    )
+
+
+def of_evaluation(evaluation: Evaluation) -> Summary:
+    """The bounds on one policy."""
+    summary = of_comparison({"This policy": evaluation})
+    verb = "costs" if evaluation.minimise else "earns"
+    claim = f"the policy {verb} {'' if _is_exact(evaluation) else 'from '}{_limits(evaluation)}."
+    if evaluation.confidence is None:
+        headline = f"On this model {claim}"
+    else:
+        headline = f"With {confidence_text(evaluation.confidence)} {claim}"
+    headline += _DOUBT * bool(summary.notes_of("check"))
+    notes = evaluation.notes
+    return replace(summary, label="Evaluated", headline=headline, policy=evaluation.policy, notes=notes)
+
+
+def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
+    """The bounds on several policies, and whether they prove one the best."""
+    first, notes = next(iter(evaluations.values())), _merged_notes(evaluations)
+    is_doubted = any(note.kind == "check" for note in notes)
+    on_log, winner = first.confidence is not None, _proved_best(evaluations)
+    headline = "The bounds overlap, so no policy is proved to be the best."
+    if winner is not None:
+        headline = f'"{winner}" is proved to be the best of the {len(evaluations)} policies.'
+    title = "Exact for this model"
+    if first.confidence is not None:
+        title = f"Proved, all together with {confidence_text(first.confidence)}"
+    is_wide = any(note.kind == "width" for note in notes)
+    rows = evaluations.items()
+    return Summary(
+        label="Compared",
+        tone="fair" if is_doubted else "plain" if winner is None else "good",
+        headline=headline + _DOUBT * is_doubted,
+        gist="These bounds are wide, for reasons given below." * is_wide,
+        subject=subject(first.policy.names.reward, first.criterion, minimise=first.minimise),
+        policy=None,
+        proved_title=title,
+        proved=[Figure(name, _limits(each), "") for name, each in rows],
+        estimated=[Figure(name, f"about {number(each.value)}", "") for name, each in rows] * on_log,
+        spans=[
+            Span(name, "proved", _limits(each), each.low, each.high, each.value)
+            for name, each in rows
+        ],
+        method=first.method,
+        assumptions=first.assumptions,
+        notes=notes,
+    )
+
+
+def _is_exact(evaluation: Evaluation) -> bool:
+    error = evaluation.high - evaluation.low
+    return evaluation.confidence is None and error <= _NEGLIGIBLE * max(abs(evaluation.value), 1)
+
+
+def _limits(evaluation: Evaluation) -> str:
+    if not _is_exact(evaluation):
+        return interval(evaluation.low, evaluation.high)
+    error = max(evaluation.high - evaluation.value, evaluation.value - evaluation.low)
+    return f"{number(evaluation.value, _EXACT_DIGITS)}, to within {bound(error, up=True, digits=2)}"
+
+
+def _proved_best(evaluations: Mapping[str, Evaluation]) -> str | None:
+    for name, one in evaluations.items():
+        others = [each for other, each in evaluations.items() if other != name]
+        if others and all(one.high < each.low if one.minimise else one.low > each.high for each in others):
+            return name
+    return None
+
+
+def _merged_notes(evaluations: Mapping[str, Evaluation]) -> tuple[Note, ...]:
+    """Notes that all share stand once; the others name their policy."""
+    notes = []
+    for name, evaluation in evaluations.items():
+        for note in evaluation.notes:
+            is_shared = all(note in each.notes for each in evaluations.values())
+            notes.append(note if is_shared else Note(f"{name}: {note}", note.kind, note.topic))
+    return tuple(dict.fromkeys(notes))
