@@ -1,0 +1,61 @@
+"""The peers' times on one cell of the table."""
+
+import json
+import math
+import warnings
+from pathlib import Path
+
+import surefoot as sf
+from benchmarks.solver.timing import best_time
+
+CRITERIA = {
+    "discount 0.99": sf.Discounted(0.99),
+    "discount 0.9999": sf.Discounted(0.9999),
+    "average": sf.Average(),
+    "horizon 50": sf.FiniteHorizon(50),
+}
+SETTINGS = Path(__file__).with_name("settings.json")
+"""For each cell, each peer's best setting, fastest peer first."""
+LONGEST = 30.0
+
+
+def limit_after(seconds):
+    """A peer is stopped once it is clearly behind the fastest so far."""
+    return min(LONGEST, max(2.0, 1.5 * min(seconds, default=math.inf)))
+
+
+def time_setting(peer, setting, judge, limit):
+    """A peer's answer counts if either its values or its policy are shown to be right."""
+    with warnings.catch_warnings(action="ignore"):
+        solve, read = peer.prepare(judge.criterion, setting)
+
+    def is_right(result):
+        values, actions = read(result)
+        return judge.values_are_right(values) or judge.policy_is_right(values, actions)
+
+    return best_time(solve, is_right, limit)
+
+
+def tune(cell, peers, judge):
+    """Try every setting of every peer, and save the best of each."""
+    best = {}
+    # Storm has the fewest settings, so its time is the cheapest first limit for the others.
+    for name in sorted(peers, key=lambda name: len(peers[name].settings(judge.criterion))):
+        for setting in peers[name].settings(judge.criterion):
+            record, _ = best.setdefault(name, (math.inf, setting))
+            limit = min(limit_after(seconds for seconds, _ in best.values()), record)
+            if (seconds := time_setting(peers[name], setting, judge, limit)) < record:
+                best[name] = seconds, setting
+    saved = json.loads(SETTINGS.read_text()) if SETTINGS.exists() else {}
+    saved[cell] = {name: best[name][1] for name in sorted(best, key=best.get)}
+    SETTINGS.write_text(json.dumps(saved, indent=1) + "\n")
+    return best
+
+
+def race(cell, peers, judge):
+    """{peer: (seconds, the limit that it ran under)}, each at its saved setting."""
+    times = {}
+    for name, setting in json.loads(SETTINGS.read_text())[cell].items():
+        limit = limit_after(seconds for seconds, _ in times.values())
+        times[name] = time_setting(peers[name], setting, judge, limit), limit
+    return times
