@@ -7,7 +7,6 @@ import numpy as np
 
 from surefoot.model.arrays import END
 from surefoot.model.errors import SurefootError
-from surefoot.model.labels import Labels
 from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP
 from surefoot.model.outcomes import Outcomes
@@ -19,7 +18,7 @@ def is_environment(source: object) -> bool:
     return hasattr(type(source), "unwrapped")
 
 
-def read(environment: Any) -> MDP:
+def read_environment(environment: Any) -> MDP:
     """The model in `P[state][action]`, a list of (probability, next state, reward, terminated).
 
     A next state may be listed twice with different rewards, and `terminated` belongs to the
@@ -38,7 +37,7 @@ def read(environment: Any) -> MDP:
             "Make it with fickle_passenger=False."
         )
     layout = Layout.from_labels(set(inner.P), lambda state: sorted(inner.P[state]))
-    states: Labels = layout.states
+    states = layout.states
     listed = [
         (pair, END if ended else states.position(successor, name), reward, probability)
         for pair, (state, action) in enumerate(map(layout.labels, range(layout.n_pairs)))
