@@ -1,15 +1,19 @@
 """Summaries of results that carry a certificate: those of `learn` and `plan`."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from math import inf
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from surefoot.confidence.certificate import Certificate
 from surefoot.model.notes import counted, number
 from surefoot.offline.results import Estimate, LearnResult
 from surefoot.report.summary import Figure, Span, Summary, confidence_text, subject
 from surefoot.report.wording import bound, interval
-from surefoot.simulation.plan import PlanResult
+
+if TYPE_CHECKING:
+    from surefoot.simulation.plan import PlanResult
 
 _TONES: dict[str, Literal["good", "fair", "plain"]] = {
     "certified": "good",
@@ -128,14 +132,18 @@ def _practice_span(certificate: Certificate, limit: float, estimate: Estimate | 
     costs, point = certificate.minimise, estimate.practice if estimate else None
     text = f"{'at least' if costs else 'at most'} {bound(limit, up=not costs)}"
     text += "" if point is None else f", about {number(point)}"
-    return Span("Logged practice", "practice", text, *((limit, inf) if costs else (-inf, limit)), point)
+    return Span(
+        "Logged practice", "practice", text, *((limit, inf) if costs else (-inf, limit)), point
+    )
 
 
 def _estimated(estimate: Estimate) -> list[Figure]:
     spread = f"probably {_rough(estimate.low, estimate.high)}"
     figures = [Figure("This policy", number(estimate.value), spread)]
     if estimate.practice is not None:
-        figures.append(Figure("Logged practice", number(estimate.practice), "valued in the same way"))
+        figures.append(
+            Figure("Logged practice", number(estimate.practice), "valued in the same way")
+        )
     if not (estimate.gain is None or estimate.gain_low is None or estimate.gain_high is None):
         spread = f"probably {_rough(estimate.gain_low, estimate.gain_high)}; above 0 is better"
         figures.append(Figure("Gain", number(estimate.gain), spread))

@@ -69,7 +69,9 @@ def rulebook(basis: Basis, runs: Runs, most: int) -> Rulebook:
             f"{of}. Save the whole policy with --out or write_policy."
         )
     if basis.policy.steps > 1 and columns:
-        remarks.append("Steps count from 0. Counts and alternatives are for the first step's action.")
+        remarks.append(
+            "Steps count from 0. Counts and alternatives are for the first step's action."
+        )
     if "nearly as good" in columns and basis.tried is not None:
         remarks.append('"Nearly as good" is judged on the log itself, and is not certified.')
     return Rulebook([*parts, names.action, *columns], rows, len(parts), remarks)
@@ -113,7 +115,9 @@ def _mix(policy: Policy, row: int, step: int) -> str:
     if len(mix) == 1:
         return shown(next(iter(mix)))
     likeliest = sorted(mix, key=mix.__getitem__, reverse=True)
-    return listing((f"{shown(each)} ({percent(mix[each])})" for each in likeliest), _MOST_LISTED + 1)
+    return listing(
+        (f"{shown(each)} ({percent(mix[each])})" for each in likeliest), _MOST_LISTED + 1
+    )
 
 
 def _alternatives(basis: Basis, runs: Runs, run: int, pairs: Ints) -> str:

@@ -30,6 +30,14 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Table:
+    """Cells of text under a header."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
 class Summary:
     """A result, ready to be laid out."""
 
@@ -47,6 +55,8 @@ class Summary:
     estimated: list[Figure] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     guarantee: float | None = None
+    priorities: Table | None = None
+    """The pairs where more data helps most."""
     next_step: str = ""
     method: str = ""
     assumptions: tuple[str, ...] = ()
@@ -60,7 +70,9 @@ class Summary:
 def subject(payoff: str, criterion: Criterion, *, minimise: bool) -> str:
     """The sentence that says what is measured, and which way is better."""
     payoff = "cost" if minimise and payoff == "reward" else payoff
-    return f"Values are expected {payoff}, {criterion}. {'Lower' if minimise else 'Higher'} is better."
+    return (
+        f"Values are expected {payoff}, {criterion}. {'Lower' if minimise else 'Higher'} is better."
+    )
 
 
 def confidence_text(confidence: float) -> str:

@@ -47,7 +47,9 @@ def of_evaluation(evaluation: Evaluation) -> Summary:
         headline = f"With {confidence_text(evaluation.confidence)} {claim}"
     headline += _DOUBT * bool(summary.notes_of("check"))
     notes = evaluation.notes
-    return replace(summary, label="Evaluated", headline=headline, policy=evaluation.policy, notes=notes)
+    return replace(
+        summary, label="Evaluated", headline=headline, policy=evaluation.policy, notes=notes
+    )
 
 
 def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
@@ -98,7 +100,9 @@ def _limits(evaluation: Evaluation) -> str:
 def _proved_best(evaluations: Mapping[str, Evaluation]) -> str | None:
     for name, one in evaluations.items():
         others = [each for other, each in evaluations.items() if other != name]
-        if others and all(one.high < each.low if one.minimise else one.low > each.high for each in others):
+        if others and all(
+            one.high < each.low if one.minimise else one.low > each.high for each in others
+        ):
             return name
     return None
 

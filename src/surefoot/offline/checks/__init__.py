@@ -4,6 +4,8 @@ A log that meets the assumptions fails any of them with a chance of about `FALSE
 Passing proves nothing: no log can show, for one, that its logger used no hidden information.
 """
 
+from collections.abc import Iterable
+
 from surefoot.model.criteria import Criterion
 from surefoot.model.dynamics import Dynamics
 from surefoot.model.log import Log
@@ -13,7 +15,7 @@ from surefoot.offline.checks.dependence import Comparison
 from surefoot.offline.checks.gaps import check_gaps
 from surefoot.offline.checks.returns import check_returns
 
-__all__ = ["FALSE_ALARMS", "Check", "all_checks", "run_checks"]
+__all__ = ["FALSE_ALARMS", "Check", "all_checks", "failure_notes", "run_checks"]
 
 
 def all_checks(log: Log, criterion: Criterion, dynamics: Dynamics | None = None) -> list[Check]:
@@ -28,10 +30,11 @@ def all_checks(log: Log, criterion: Criterion, dynamics: Dynamics | None = None)
     ]
 
 
+def failure_notes(checks: Iterable[Check]) -> list[Note]:
+    """A note for each of the checks that failed."""
+    return [Note(each.detail, "check", each.topic) for each in checks if each.status == "failed"]
+
+
 def run_checks(log: Log, criterion: Criterion, dynamics: Dynamics | None = None) -> list[Note]:
-    """A note for each check that failed."""
-    return [
-        Note(check.detail, "check", check.topic)
-        for check in all_checks(log, criterion, dynamics)
-        if check.status == "failed"
-    ]
+    """A note for each check that the log fails."""
+    return failure_notes(all_checks(log, criterion, dynamics))

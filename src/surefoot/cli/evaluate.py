@@ -1,0 +1,93 @@
+"""`surefoot evaluate`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from surefoot.cli.declarations import Declarations, declaration_options, parse_state
+from surefoot.cli.learn import read_aloud
+from surefoot.cli.log_options import LogSource, log_options
+from surefoot.cli.models import SPELLING, load_model, tolerance_option
+from surefoot.cli.objects import load_object, names_object
+from surefoot.cli.options import criterion_options, output_options
+from surefoot.cli.output import Output, emit
+from surefoot.model.criteria import Criterion
+from surefoot.model.errors import SurefootError
+
+if TYPE_CHECKING:
+    from surefoot.model.log import Log
+    from surefoot.model.mdp import MDP
+
+_FOR_MODELS = {"log", "discount", "horizon", "average", "total", "start", "tol", *SPELLING}
+_FOR_MODELS |= {"as_json", "out", "report", "confidence", "seed"}
+
+
+@click.command("evaluate")
+@log_options(metavar="POLICY... SOURCE")
+@criterion_options
+@declaration_options
+@tolerance_option
+@output_options
+def command(
+    log_source: LogSource,
+    criterion: Criterion,
+    declarations: Declarations,
+    tol: float | None,
+    output: Output,
+) -> None:
+    """Bound the value of a policy, or compare several.
+
+    POLICY is a table of states and actions, as --out saves it, or file.py:name. SOURCE is a log,
+    read as by `learn` (quote a pattern for several files), or a model, read as by `solve`. On a
+    log, the policies must have been chosen without looking at it.
+
+    \b
+    surefoot evaluate policy.csv machine.csv --discount 0.95
+    surefoot evaluate old.csv new.csv next-year.csv --last-row cut --discount 0.95
+    """
+    from surefoot.offline.evaluate import compare
+
+    *names, reference = log_source.paths
+    if not names:
+        raise SurefootError("Name the policy first, and then the log or model to evaluate it on.")
+    if len(names) > 1 and output.out is not None:
+        raise SurefootError("--out saves one policy, but there are several. Leave it out.")
+    policies = {name: _read_policy(name) for name in names}
+    source: Log | MDP
+    if _is_model(reference):
+        _refuse_log_options(reference)
+        source = load_model(reference, **{name: log_source.arguments[name] for name in SPELLING})
+        arguments = {"start": parse_state(declarations.start), "tol": tol}
+    else:
+        source = read_aloud(replace(log_source, paths=(reference,)))
+        arguments = declarations.arguments(source)
+    results = compare(policies, source, criterion, **arguments)
+    emit(results if len(results) > 1 else results[names[0]], output, source)
+
+
+def _read_policy(reference: str) -> Any:
+    from surefoot.io.policies import read_policy
+
+    return load_object(reference) if names_object(reference) else read_policy(reference)
+
+
+def _is_model(reference: str) -> bool:
+    from surefoot.io.models import is_model
+
+    return names_object(reference) or is_model(reference)
+
+
+def _refuse_log_options(reference: str) -> None:
+    """An option that a model would ignore is more likely a misunderstanding."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+        if is_given and option.name not in _FOR_MODELS:
+            raise SurefootError(
+                f"{option.opts[0]} is for logs, but {reference} holds a model. Leave the option "
+                'out; or, if it is a log, rename its column "probability".'
+            )

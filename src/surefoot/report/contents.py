@@ -1,0 +1,75 @@
+"""Everything that is said about a result, whichever kind it is."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
+
+from surefoot.confidence.certificate import Certificate
+from surefoot.model.errors import SurefootError
+from surefoot.model.log import Log
+from surefoot.model.mdp import MDP
+from surefoot.offline.advice.results import Advice
+from surefoot.offline.results import LearnResult
+from surefoot.report import advised, certified, valued
+from surefoot.report.basis import Basis
+from surefoot.report.rules import Rulebook, rulebook
+from surefoot.report.runs import Runs, find_runs
+from surefoot.report.summary import Summary
+from surefoot.solvers.results import Evaluation, Solution
+
+if TYPE_CHECKING:
+    from surefoot.simulation.plan import PlanResult
+
+Result: TypeAlias = (
+    "LearnResult | PlanResult | Solution | Evaluation | Mapping[str, Evaluation] | Advice"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A result, and the log or model that it came from if that is at hand."""
+
+    result: Result
+    source: Log | MDP | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The verdict, the figures and the notes."""
+        match result := self.result:
+            case LearnResult():
+                return certified.of_learning(result)
+            case Solution():
+                return valued.of_solution(result)
+            case Evaluation():
+                return valued.of_evaluation(result)
+            case Advice():
+                return advised.of_advice(result)
+            case Mapping():
+                if result and all(isinstance(each, Evaluation) for each in result.values()):
+                    return valued.of_comparison(result)
+            case _ if isinstance(getattr(result, "certificate", None), Certificate):
+                return certified.of_planning(result)
+        raise SurefootError(
+            f"A {type(result).__name__} is not a result. "
+            "Pass what learn, plan, evaluate, compare, solve or advise returned."
+        )
+
+    @cached_property
+    def basis(self) -> Basis | None:
+        """The policy beside the data; None if there is no single policy."""
+        policy = self.summary.policy
+        return None if policy is None else Basis.of(policy, self.result, self.source)
+
+    @cached_property
+    def runs(self) -> Runs | None:
+        """The runs of states in which the policy does the same."""
+        return None if self.basis is None else find_runs(self.basis)
+
+    def rules(self, most: int) -> Rulebook | None:
+        """The policy as at most `most` rules."""
+        if self.basis is None or self.runs is None:
+            return None
+        return rulebook(self.basis, self.runs, most)
