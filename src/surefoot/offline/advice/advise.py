@@ -193,7 +193,8 @@ def _notes(world: World, max_departure: float | None) -> list[Note]:
     if pool is not None and np.ptp(pool) == 0:
         notes.append(
             "Under the known dynamics every step tells as much about the noise as any other, so "
-            "there is no need to explore: any policy whose episodes last as long does as well."
+            "there is no need to explore. The logging policy keeps episodes going and, where that "
+            "leaves a choice, takes the action that seems best."
         )
     elif max_departure is None:
         notes.append(

@@ -14,10 +14,12 @@ from surefoot.model.arrays import Floats
 from surefoot.model.layout import Layout
 from surefoot.offline.advice.costs import caution, optimism
 from surefoot.offline.advice.world import World
+from surefoot.offline.learners import plug_in
 
 _STEPS_PER_ROUND = 2
 _MOST_IMPROVEMENTS = 6
 _TIE = 1e-9
+_WORTH_OF_EARNING = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,23 +63,29 @@ def design(
 
     response, visits = leeway.base, occupancy(leeway.base)
     lower, upper = caution(world, tried, delta), optimism(world, tried, delta)
+    is_pooled = world.evidence.pool is not None
+    habit = world.weights(plug_in(world.evidence, world.scope), 0) if is_pooled else 0.0
     for step in range(rounds * _STEPS_PER_ROUND):
         expected = tried + episodes * world.shared(visits)
         done, within = divmod(step, _STEPS_PER_ROUND)
         if done and not within:
             upper = optimism(world, expected, delta).after(upper, 2 / (done + 2))
         worth = world.shared(lower.saving(expected) + upper.saving(expected))
+        # Under known dynamics many actions teach the same, and then the most rewarding will do.
+        worth = worth / (worth.max() or 1.0) + _WORTH_OF_EARNING * habit
         response = _best_response(world, leeway, worth, survival, response)
-        visits += (occupancy(response) - visits) * 2 / (step + 3)
+        # Without them a trace of the base policy stays, in case the fitted model is wrong.
+        visits += (occupancy(response) - visits) * 2 / (step + 3 - is_pooled)
     is_reached = layout.sum_by_state(visits)[layout.pair_state] > _TIE * visits.sum()
-    return layout.shares(np.where(is_reached, visits.clip(0), leeway.base))
+    return layout.shares(
+        np.where(is_reached, visits.clip(0), response if is_pooled else leeway.base)
+    )
 
 
 def _best_response(
     world: World, leeway: Leeway, worth: Floats, survival: float, weights: Floats
 ) -> Floats:
     """Policy iteration from `weights`, towards the logger that collects the most `worth`."""
-    worth = worth / (worth.max() or 1.0)
     for _ in range(_MOST_IMPROVEMENTS):
         earned = world.layout.sum_by_state(weights * worth)
         values = discounted_sum(world.chain(weights), earned, survival)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -12,15 +12,18 @@ from surefoot.confidence.choices import Choices
 from surefoot.confidence.evidence import Evidence
 from surefoot.confidence.regions import cautious_region, likelihood_region
 from surefoot.confidence.robust import lower_bound, upper_bound
+from surefoot.confidence.scope import Range
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon
+from surefoot.model.outcomes import Outcomes
 from surefoot.offline.advice.world import World
 from surefoot.offline.learners import mildly_cautious
 
 # About the shares of delta that `learn` gives. A width depends only on their logarithm.
 UPPER_SHARE = 0.1
 _HELD_OUT_SHARE = 0.1
-_IN_ORDER_SHARE = 1 / 32
+_BALL_SHARE = 0.03
+_COARSE_CELLS = 16
 _REPLAYED_HORIZONS = 7
 _STAKES_TRIED = 5
 _RUN_COUNTS = 60
@@ -44,23 +47,43 @@ class Collection:
         return share @ self.tried, float(share @ self.episodes)
 
 
-def forecast(world: World, data: Collection, delta: float, in_order: bool) -> tuple[float, float]:
-    """`guaranteed` and `best_possible` as `learn` computes them, but on expected counts."""
+def forecast(world: World, data: Collection, delta: float, split_share: float) -> Range:
+    """`guaranteed` and `best_possible` as `learn` computes them, but on expected counts.
+
+    The held-out bounds keep `split_share` of their confidence; 0 if the data cannot be split.
+    """
     scope, tried = world.scope, data.tried.sum(axis=0)
     whole = world.observed(tried, data.episodes.sum())
     if whole.pool is not None:
         region = likelihood_region(whole, scope, delta)
         return lower_bound(region, scope).value, upper_bound(region, scope).value
+    least = _in_likelihood_ball(world, whole, delta * _BALL_SHARE)
+    if split_share:
+        least = max(least, _on_held_out(world, data, delta * _HELD_OUT_SHARE * split_share))
+    return least, max(least, bellman_upper(whole, scope, delta * UPPER_SHARE).value)
+
+
+def _in_likelihood_ball(world: World, whole: Evidence, delta: float) -> float:
+    seen = whole.outcomes
+    # The ball counts distinct outcomes, so it needs whole numbers of them.
+    columns = seen.pair, seen.next_state, seen.reward, seen.weight.round()
+    rounded = replace(whole, outcomes=Outcomes.collect(seen.n_pairs, *columns))
+    if world.has_continuous_rewards:
+        rounded = rounded.binned(world.scope.reward_range, _COARSE_CELLS)
+    return lower_bound(likelihood_region(rounded, world.scope, delta), world.scope).value
+
+
+def _on_held_out(world: World, data: Collection, delta: float) -> float:
+    scope, tried = world.scope, data.tried.sum(axis=0)
     later, episodes = data.held_out()
     held_out = world.observed(later, episodes)
     # Knowing the held-out counts stands in for the choice among several candidates.
     policy = mildly_cautious(world.observed(np.minimum(later, tried - later), 0.0), scope)
-    each = delta * _HELD_OUT_SHARE * (_IN_ORDER_SHARE if in_order else 1.0)
-    least = bellman_lower(held_out, scope, each, policy).value
-    if not isinstance(scope.criterion, Average):
-        most_runs = episodes if scope.start is None else later.sum()
-        least = max(least, _replayed(world, held_out, policy, max(most_runs, 1.0), each))
-    return least, max(least, bellman_upper(whole, scope, delta * UPPER_SHARE).value)
+    least = bellman_lower(held_out, scope, delta, policy).value
+    if isinstance(scope.criterion, Average):
+        return least
+    most_runs = episodes if scope.start is None else later.sum()
+    return max(least, _replayed(world, held_out, policy, max(most_runs, 1.0), delta))
 
 
 def _replayed(

@@ -28,9 +28,7 @@ def project(
     problem, layout = sample.problem, world.layout
     certificate = certify(sample, "auto")[1]
     now = Milestone(0, *(problem.sign * bound for bound in _bounds(certificate)))
-    outlook = Outlook(
-        world, now, problem.delta, sample.split is not None and sample.split.keeps_order
-    )
+    outlook = Outlook(world, now, problem.delta, sample.split)
     target = float(regret or certificate.regret / 2)
     fitted, margin, notes = _room_to_improve(sample, certificate)
     for_regret, for_improvement = [], []

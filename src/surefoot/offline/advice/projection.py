@@ -11,6 +11,7 @@ from surefoot.model.arrays import Floats
 from surefoot.offline.advice.design import Leeway, design
 from surefoot.offline.advice.forecast import UPPER_SHARE, Collection, forecast
 from surefoot.offline.advice.world import World
+from surefoot.offline.split import Split
 
 _GROWTH = 3.0
 _MOST_BATCHES = 14
@@ -34,16 +35,17 @@ class Milestone:
 class Outlook:
     """Forecasts that begin at the log's real certificate, `now`."""
 
-    def __init__(self, world: World, now: Milestone, delta: float, in_order: bool) -> None:
+    def __init__(self, world: World, now: Milestone, delta: float, split: Split | None) -> None:
         self.world, self.now, self.delta = world, now, delta
+        self._split_share = 0.0 if split is None else Split.in_order(split.log).share
         tried = world.evidence.tried
         self.episodes = (
             world.starts.sum()
             or tried.sum() / world.shared(np.ones(len(tried))).mean() / world.steps
         )
         self._logged = Collection(tried[np.newaxis], np.array([self.episodes]))
-        least, most = forecast(world, self._logged, delta, in_order)
-        self._misses = now.guaranteed - least, now.best_possible - most
+        share_now = 0.0 if split is None else split.share
+        self._hindcast = Milestone(0, *forecast(world, self._logged, delta, share_now))
 
     def after(self, weights: Floats, episodes: float) -> Milestone:
         """The certificate after one batch of the logger `weights`."""
@@ -84,11 +86,9 @@ class Outlook:
         return data.plus(episodes * visits, episodes)
 
     def _milestone(self, data: Collection) -> Milestone:
-        least, most = forecast(self.world, data, self.delta, in_order=True)
-        # What the forecast misses of today's certificate fades with today's share of the data.
-        fade = self._logged.tried.sum() / data.tried.sum()
-        least, most = np.clip(
-            (least + fade * self._misses[0], most + fade * self._misses[1]),
-            *self.world.scope.value_range(),
-        ).tolist()
+        least, most = forecast(self.world, data, self.delta, self._split_share)
+        # The forecast's relative error on today's log fades with that log's share of the data.
+        error = self.now.regret / self._hindcast.regret if self._hindcast.regret else 1.0
+        fade = float(self._logged.tried.sum() / data.tried.sum()) ** 2
+        least = max(most - (most - least) * error**fade, self.world.scope.value_range()[0])
         return Milestone(float(data.episodes[1:].sum()), least, most)

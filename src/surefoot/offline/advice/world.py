@@ -1,6 +1,7 @@
 """The model in which future batches are imagined."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from surefoot.confidence.choices import Choices
 from surefoot.confidence.evidence import Evidence
 from surefoot.confidence.linear import discounted_visits
 from surefoot.confidence.scope import Scope
-from surefoot.model.arrays import END, Floats, sum_into
+from surefoot.model.arrays import END, Floats, run_starts, sum_into
 from surefoot.model.criteria import Criterion, FiniteHorizon
 from surefoot.model.labels import MISSING
 from surefoot.model.outcomes import Outcomes
@@ -39,11 +40,18 @@ class World:
         self.entry = self.starts / self.starts.sum() if self.starts.any() else self.start
         """Where logged episodes begin."""
 
+    @cached_property
+    def has_continuous_rewards(self) -> bool:
+        """Whether rewards seldom repeat, so that further data would bring new ones."""
+        seen = self.evidence.outcomes
+        is_varied = len(seen.reward) > 2 * len(run_starts(seen.pair, seen.next_state))
+        return is_varied and (self.evidence.slack > 0 or bool(np.median(seen.weight) == 1))
+
     def observed(self, tried: Floats, episodes: float) -> Evidence:
         """The evidence to be expected from `tried` observations of each pair, in `episodes`."""
         whole = np.where(tried >= 1, tried, 0.0)[self.outcomes.pair]
         counts = replace(self.outcomes, weight=self.outcomes.weight * whole)
-        return replace(self.evidence, outcomes=counts, starts=self.entry * episodes)
+        return replace(self.evidence, outcomes=counts, starts=np.round(self.entry * episodes))
 
     def shared(self, per_pair: Floats) -> Floats:
         """Under known dynamics, each pair's sum over its pool of noise. Otherwise its own."""
@@ -70,11 +78,11 @@ class World:
         """A deterministic policy's discounted visits to each pair, until it has no rule."""
         state = self.layout.pair_state
         if not isinstance(criterion, FiniteHorizon):
-            weights = self._weights(policy, 0)
+            weights = self.weights(policy, 0)
             return discounted_visits(self.chain(weights), start, criterion.gamma)[state] * weights
         total, here, arrivals = np.zeros(len(state)), start, self.matrix.T
         for step in range(criterion.steps):
-            taken = here[state] * self._weights(policy, step)
+            taken = here[state] * self.weights(policy, step)
             total, here = total + taken, arrivals @ taken
         return total
 
@@ -85,7 +93,8 @@ class World:
         mean = seen.sum_by_pair(seen.weight * targets)
         return mean, seen.sum_by_pair(seen.weight * (targets - mean[seen.pair]) ** 2)
 
-    def _weights(self, policy: Choices, step: int) -> Floats:
+    def weights(self, policy: Choices, step: int) -> Floats:
+        """1 for each pair that a deterministic policy takes at `step`, else 0."""
         pairs = policy.at(step)[0]
         return sum_into(self.layout.n_pairs, pairs[pairs != MISSING])
 
