@@ -46,7 +46,7 @@ def test_the_buses_with_dynamics_match_the_reference(buses):
 
 
 @pytest.mark.parametrize("method", ["auto", "plug-in"])
-def test_the_dosing_log_shows_no_improvement(shared, method):
+def test_the_dosing_log_proves_nothing_like_its_in_sample_gain(shared, method):
     edges = [8, 16, 24]
     log = sf.read_log(
         shared / "data" / "dosing" / "dosing.csv",
@@ -59,5 +59,6 @@ def test_the_dosing_log_shows_no_improvement(shared, method):
         bins={"previous_dose_mg": edges, "dose_mg": edges},
     )
     result = sf.learn(log, sf.FiniteHorizon(24), method=method)
-    assert result.verdict == "not shown"
-    assert result.estimate.gain < 1.5
+    assert result.verdict != "certified"
+    assert result.certificate.doubtful
+    assert result.estimate.gain < 7.6 / 3

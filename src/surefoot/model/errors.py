@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
+from numbers import Real
 
 _MOST_OPTIONS_SEARCHED = 10_000
 
@@ -39,3 +40,12 @@ def missing_extra(feature: str, extra: str) -> SurefootError:
         f'{feature} needs the "{extra}" extra. '
         f'Run `pip install ".[{extra}]"` in a clone of Surefoot.'
     )
+
+
+def whole_number(value: object, name: str, least: int = 0) -> int:
+    """The user's argument `name` as an int. A float such as 1e6 counts if it is whole."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if number.is_integer() and number >= least:
+            return int(number)
+    raise SurefootError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -59,7 +59,8 @@ def width_notes(sample: Sample, fitted: Assessment, proved: Range) -> Iterator[N
 def optimism_notes(sample: Sample, fitted: Assessment, proved: Range) -> Iterator[Note]:
     """Causes of a wide bound on the best possible policy."""
     problem, layout = sample.problem, sample.problem.layout
-    if not _is_wide(problem, proved[1] - fitted.value):
+    says_nothing = is_trivial(-proved[1], problem.scope.mirrored())
+    if not says_nothing and not _is_wide(problem, proved[1] - fitted.value):
         return
     untried = np.flatnonzero(sample.whole.evidence.tried == 0)
     if len(untried):

@@ -23,6 +23,7 @@ from surefoot.offline.sample import Sample
 from surefoot.offline.split import Split
 
 _COARSE_CELLS = 16
+_SMALL_SACRIFICE = 0.02
 _TRIVIAL = 1e-3
 """A guarantee within this share of the range from its bottom says nothing."""
 
@@ -90,11 +91,15 @@ METHODS: dict[str, Callable[[Sample, float], Guarantee]] = {
 }
 
 
-def with_dynamics(sample: Sample, region: Region, method: str) -> Guarantee:
-    """Under known dynamics one region holds the noise, and serves every policy without a split."""
-    scope = sample.problem.scope
-    policy = learners.plug_in(region.evidence, scope) if method == "plug-in" else None
-    bound = lower_bound(region, scope, policy)
+def with_dynamics(region: Region, scope: Scope, method: str, best_possible: float) -> Guarantee:
+    """Under known dynamics one region holds the noise, and serves every policy without a split.
+
+    "auto" takes the plug-in policy, which is the better guess, unless that costs much guarantee.
+    """
+    robust = lower_bound(region, scope)
+    likeliest = lower_bound(region, scope, learners.plug_in(region.evidence, scope))
+    is_close = robust.value - likeliest.value <= _SMALL_SACRIFICE * (best_possible - robust.value)
+    bound = likeliest if method == "plug-in" or (method == "auto" and is_close) else robust
     return Guarantee(bound.value, bound.policy, "likelihood ball of the noise", learners.plug_in)
 
 

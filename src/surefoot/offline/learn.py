@@ -129,8 +129,8 @@ def certify(
             assumptions += (f"{STATES_COMPLETE}: the radius of the L1 ball counts them.",)
     else:
         region = likelihood_region(whole, scope, shares["guaranteed"] + shares["best_possible"])
-        guarantee = with_dynamics(sample, region, method)
         best_possible = upper_bound(region, scope).value
+        guarantee = with_dynamics(region, scope, method, best_possible)
     practice = None
     if has_practice:
         practice, assumed = practice_upper(sample.whole.practice, shares["practice"])
