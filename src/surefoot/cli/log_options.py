@@ -101,9 +101,7 @@ def log_options(function: Any = None, *, required: bool = True, metavar: str = "
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
-        def with_source(
-            *, log: Any, batch: Any, bins: Any, where: Any, **others: Any
-        ) -> Any:
+        def with_source(*, log: Any, batch: Any, bins: Any, where: Any, **others: Any) -> Any:
             arguments = {name: others.pop(name) for name in _PLAIN}
             return command(log_source=LogSource(log, batch, arguments, bins, where), **others)
 

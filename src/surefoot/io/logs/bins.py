@@ -28,7 +28,7 @@ def read_binned(table: Table, columns: Sequence[tuple[str, Bools]], rule: Any) -
     if edges.ndim:
         names = _edge_labels(edges)
         distinct, codes = _coded([np.searchsorted(edges, each, "right") for each in values], values)
-        labels = [names[at] for at in distinct]
+        labels: list[Any] = [names[at] for at in distinct]
         how = "split at " + ", ".join(map(_text, edges))
     else:
         # Rounding first puts 0.3 in the bin that starts at 0.3, though 0.3 / 0.1 < 3 in binary.
@@ -81,7 +81,9 @@ def refuse_fractions_early(table: Table, column: str) -> None:
     """Refuse measurements on the first rows, before millions of them are made into labels."""
     if table.n_rows > _GLANCE_ROWS and table.integer_range(column) is None:
         head = table.query(column, "try_cast(replace(x, ',', '.') AS DOUBLE) AS value")
-        query = f"SELECT count(DISTINCT value) FROM ({head} LIMIT {_GLANCE_ROWS}) WHERE value % 1 > 0"
+        query = (
+            f"SELECT count(DISTINCT value) FROM ({head} LIMIT {_GLANCE_ROWS}) WHERE value % 1 > 0"
+        )
         ((count,),) = table.database.rows(query)
         if count > _MANY_FRACTIONS:
             raise _continuous(table, column, count, _GLANCE_ROWS, 1.0)

@@ -42,7 +42,9 @@ class Condition:
 
     def _compares(self, label: Any) -> bool:
         value, bound = _as_number(label), _as_number(self.values[0])
-        return label != "" and type(value) is type(bound) and _ORDERINGS[self.operator](value, bound)
+        return (
+            label != "" and type(value) is type(bound) and _ORDERINGS[self.operator](value, bound)
+        )
 
 
 def _as_number(label: Any) -> Any:

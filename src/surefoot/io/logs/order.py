@@ -9,14 +9,12 @@ from numpy.typing import NDArray
 from surefoot.io.logs import filters
 from surefoot.io.logs.request import Columns
 from surefoot.io.logs.rows import Rows
-from surefoot.io.tables.labels import recoded
+from surefoot.io.logs.sorting import episode_order
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools, Ints
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import MISSING
 from surefoot.model.notes import Note, counted
-
-_BLOCK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,8 @@ def arrange(table: Table, columns: Columns, rows: Rows, wanted: Bools) -> Episod
     left_out = _left_out(columns, rows, wanted)
     if not wanted.all():
         rows.take(np.flatnonzero(wanted).astype(np.int32))
-    _sort(rows)
+    if (order := episode_order(rows.episode, rows.time)) is not None:
+        rows.take(order)
     is_last = np.ones(len(rows.state), dtype=bool)
     is_last[:-1] = False if rows.episode is None else rows.episode[1:] != rows.episode[:-1]
     is_repeat = np.zeros(len(is_last) - 1, dtype=bool)
@@ -48,62 +47,23 @@ def arrange(table: Table, columns: Columns, rows: Rows, wanted: Bools) -> Episod
     if rows.episode is None:
         is_last |= rows.terminal
         is_last[1:] |= rows.terminal[:-1] & (rows.action[1:] == MISSING)
-        order = "time" if columns.time else "the file"
+        clock = "time" if columns.time else "the file"
         split = ", split at terminal flags" if columns.terminal else ""
-        table.remarks.append(f"With no episode column, it is one run in order of {order}{split}.")
+        table.remarks.append(f"With no episode column, it is one run in order of {clock}{split}.")
     elif not columns.time:
         table.remarks.append("With no time column, each episode's rows keep the file's order.")
     is_before_gap = _before_gaps(table, rows, left_out)
     return Episodes(is_last | is_before_gap, is_before_gap)
 
 
-def _sort(rows: Rows) -> None:
-    """Episodes go by first time and then by id; with no times, by first appearance."""
-    rank = None
-    if rows.episode is not None:
-        count = int(rows.episode.max()) + 1
-        clock = np.arange(len(rows.state), dtype=np.int32) if rows.time is None else rows.time
-        first = np.full(count, clock.max())
-        np.minimum.at(first, rows.episode, clock)
-        place = np.empty(count, dtype=np.int32)
-        place[np.argsort(first, kind="stable")] = np.arange(count)
-        rank = recoded(rows.episode, place, count)
-    if _is_sorted(rank, rows.time):
-        return
-    order = None if rows.time is None else _order_of(rows.time)
-    if rank is not None:
-        order = _order_of(rank) if order is None else order[_order_of(rank[order])]
-    if order is not None:
-        rows.take(order)
-
-
-def _is_sorted(rank: Ints | None, time: NDArray[Any] | None) -> bool:
-    if rank is not None and (rank[1:] < rank[:-1]).any():
-        return False
-    is_same = True if rank is None else rank[1:] == rank[:-1]
-    return time is None or not ((time[1:] < time[:-1]) & is_same).any()
-
-
-def _order_of(keys: NDArray[Any]) -> Ints:
-    """A sorting order, stable for integers. Sorting packed words is far quicker than argsort."""
-    if keys.dtype.kind == "f":
-        return np.argsort(keys).astype(np.int32)
-    packed = keys.astype(np.int64)
-    packed <<= 32
-    for start in range(0, len(keys), _BLOCK):
-        packed[start : start + _BLOCK] |= np.arange(start, min(start + _BLOCK, len(keys)))
-    packed.sort()
-    return packed.astype(np.int32)
-
-
 def _are_separate_draws(table: Table, rows: Rows, is_repeat: Bools) -> bool:
     if rows.next_state is None:
         return False
     is_given = rows.next_state[:-1] != MISSING
-    breaks = np.count_nonzero(is_given & (rows.next_state[:-1] != rows.state[1:]))
+    breaks = int((is_given & (rows.next_state[:-1] != rows.state[1:])).sum())
     if not breaks and not is_repeat.any():
         return False
-    text = "There is no episode column and the rows do not form one run, so each is a separate draw."
+    text = "With no episode column, and rows that form no run, each row is a separate draw."
     if not is_repeat.any() and 2 * breaks < is_given.sum():
         text += (
             f" Yet only {counted(breaks, 'next state')} of {is_given.sum():,} differ from the "

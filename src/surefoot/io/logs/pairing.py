@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from surefoot.io.logs.order import Episodes
 from surefoot.io.logs.request import Columns
@@ -18,8 +17,8 @@ from surefoot.model.notes import Note, counted
 _ENDING_NAMES = ("done", "terminated", "ended", "is_terminal", "finished")
 
 
-def _following(values: NDArray[np.generic], last: object) -> NDArray[np.generic]:
-    return np.append(values[1:], np.array(last, dtype=values.dtype))
+def _following(values: Bools) -> Bools:
+    return np.append(values[1:], False)
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,7 @@ class Pairing:
         acts = rows.action != MISSING
         self._check_cells(acts)
         # The flag may stand on the decision, or on a last row that only gives the final state.
-        ends = acts & (rows.terminal | (~is_last & _following(rows.terminal & ~acts, False)))
+        ends = acts & (rows.terminal | (~is_last & _following(rows.terminal & ~acts)))
         next_state = self._next_states(acts & ~ends)
         is_open = acts & ~ends & (next_state == MISSING)
         ends |= self._settle_last_rows(is_open)
@@ -77,7 +76,7 @@ class Pairing:
                     "move the actions up by one row"
                 )
             raise self._missing(at, (self.columns.action,), fault)
-        for at in self._first(rows.terminal & ~is_last & _following(acts, False)):
+        for at in self._first(rows.terminal & ~is_last & _following(acts)):
             raise SurefootError(
                 f"{self.table.place(rows.source(at + 1))} comes after its episode has ended, in "
                 f"{self.table.place(rows.source(at), self.columns.terminal)}. "
@@ -151,8 +150,8 @@ class Pairing:
         is_lost[is_lost] = np.nan_to_num(self.rows.reward[is_lost]) != 0
         for at in self._first(is_lost):
             text = (
-                f'The "{self.columns.reward}" of {counted(is_lost.sum(), "row")} with no action was '
-                f"left out, as in {self.table.place(self.rows.source(at))}. If it followed the "
+                f'The "{self.columns.reward}" of {counted(is_lost.sum(), "row")} with no action '
+                f"was left out, as in {self.table.place(self.rows.source(at))}. If it followed the "
                 "decision before, add it to that row."
             )
             remarks.append(Note(text, "check", "reading"))

@@ -10,7 +10,7 @@ from surefoot.io.logs.order import arrange
 from surefoot.io.logs.pairing import Pairing
 from surefoot.io.logs.request import Columns, Request, resolve
 from surefoot.io.logs.rows import read_rows, wanted_rows
-from surefoot.io.tables.labels import as_list, presence
+from surefoot.io.tables.labels import as_list, gathered, presence
 from surefoot.io.tables.sources import open_table
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import END, Bools, Ints
@@ -50,7 +50,7 @@ def read_log(
 
     An episode's last row ends it if its `terminal` flag is true, gives only the final state if it
     has no action, and is an ordinary transition if it has a next state. With a `terminal` column,
-    any other last row is a cut. Without one, `last_row` must say whether they "ended" or were "cut".
+    any other last row is a cut. Without one, `last_row` must say which they are: "ended" or "cut".
 
     `bins` gives a column a width, as in {"mileage": 5000}, or edges, as in {"dose": [8, 16, 24]}.
     `where` gives a column the value, the list of values or the function that a row must match.
@@ -66,8 +66,22 @@ def _without(arguments: Mapping[str, Any], name: str) -> dict[str, Any]:
 
 def read_request(source: Any, request: Request) -> Log:
     """The log that the request describes."""
+    if (log := foreign_log(source, request)) is not None:
+        return log
     with open_log(source, request) as (table, columns):
         return whole_log(table, columns, request)
+
+
+def foreign_log(source: Any, request: Request) -> Log | None:
+    """The log in a source that is not a table, if `source` is one."""
+    only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
+    if only is not None:  # MINARI
+        return None
+    if request != Request():
+        raise SurefootError(
+            "A Minari data set has no columns to name, bin or filter. Leave those options out."
+        )
+    return read_minari(only)
 
 
 @contextmanager
@@ -76,7 +90,7 @@ def open_log(source: Any, request: Request) -> Iterator[tuple[Table, Columns]]:
     with open_table(source, request.expected, request.spelling) as table:
         columns = resolve(table, request)
         table.remedy = "Fix the cell, or leave the row out with --where."
-        table.load(columns.needed)
+        table.load(columns.needed, numeric=columns.numeric)
         yield table, columns
 
 
@@ -87,11 +101,16 @@ def whole_log(
     wanted = wanted_rows(table, columns, may_be_none=False)
     log = build_log(table, columns, request, wanted, watch)
     if not len(log):
-        raise SurefootError(
-            f"{table.name} holds no transition: no row has both an action and something that "
-            "followed it. Check --episode, since each episode seems to have one row."
-        )
+        raise no_transitions(table.name)
     return log
+
+
+def no_transitions(name: str, suspects: str = "--episode") -> SurefootError:
+    """The error for a log in which no two rows make a transition."""
+    return SurefootError(
+        f"{name} holds no transition: no row has both an action and something that followed it. "
+        f"Check {suspects}."
+    )
 
 
 def build_log(
@@ -109,16 +128,20 @@ def build_log(
     firsts = np.append(0, np.flatnonzero(episodes.is_last)[:-1] + 1)
     # Only a last row can fail to be a transition.
     lengths = np.diff(firsts, append=len(is_kept)) - ~is_kept[episodes.is_last]
-    if (idle := np.count_nonzero(lengths == 0)) and rows.episode is not None:
+    if (idle := int(np.count_nonzero(lengths == 0))) and rows.episode is not None:
         table.remarks.append(f"Skipped {counted(idle, 'episode')} with no transition.")
-    ids = None if rows.episode is None else _ids(vocabulary.episodes, rows.episode[firsts[lengths > 0]])
+    ids = (
+        None
+        if rows.episode is None
+        else _ids(vocabulary.episodes, rows.episode[firsts[lengths > 0]])
+    )
     if watch:
         watch(rows.source(np.flatnonzero(is_kept)))
     rows.episode = rows.origin = None
     rows.next_state = next_state
     del next_state
     if not is_kept.all():
-        rows.take(is_kept)  # type: ignore[arg-type]
+        rows.take(is_kept)
     if columns.minimise:
         np.subtract(0.0, rows.reward, out=rows.reward)
     states, (state, successor) = _seen(vocabulary.states, "state", rows.state, rows.next_state)
@@ -146,7 +169,9 @@ def build_log(
 
 
 def _ids(labels: Any, codes: Ints) -> Any:
-    return labels[codes] if isinstance(labels, np.ndarray) else [labels[at] for at in codes.tolist()]
+    return (
+        labels[codes] if isinstance(labels, np.ndarray) else [labels[at] for at in codes.tolist()]
+    )
 
 
 def _seen(labels: Any, kind: str, *columns: Ints) -> tuple[Labels, list[Any]]:
@@ -157,4 +182,4 @@ def _seen(labels: Any, kind: str, *columns: Ints) -> tuple[Labels, list[Any]]:
     if is_seen.all():
         return seen, [codes.astype(np.int32, copy=False) for codes in columns]
     positions = np.append(np.cumsum(is_seen) - 1, END).astype(np.int32)
-    return seen, [positions[codes] for codes in columns]
+    return seen, [gathered(positions, codes) for codes in columns]

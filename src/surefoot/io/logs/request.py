@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -49,6 +50,10 @@ class Request:
     @staticmethod
     def of(**arguments: Any) -> Request:
         """The request made by `read_log`'s keyword arguments."""
+        known = [*Request.__dataclass_fields__, *Spelling.__dataclass_fields__]
+        known.remove("spelling")
+        for name in arguments.keys() - known:
+            raise SurefootError(f'read_log has no argument "{name}".{did_you_mean(name, known)}')
         spelled = {key: arguments.pop(key, None) for key in Spelling.__dataclass_fields__}
         return Request(**arguments, spelling=Spelling(**spelled))
 
@@ -111,6 +116,12 @@ class Columns:
     def needed(self) -> list[str]:
         """Every column to load."""
         return [*(name for _, name in self.roles), *self.where]
+
+    @property
+    def numeric(self) -> list[str]:
+        """The columns whose spelling does not matter."""
+        uses = Counter(self.needed)
+        return [name for name in (self.reward, *self.bins) if uses[name] == 1]
 
     @property
     def description(self) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from surefoot.io.logs import bins, filters
 from surefoot.io.logs.request import Columns
-from surefoot.io.tables.labels import Coded, combined, natural_key, read_labels
+from surefoot.io.tables.labels import Coded, combined, gathered, natural_key, read_labels
 from surefoot.io.tables.numbers import NO_VALUE, flags, numbers
 from surefoot.io.tables.table import Table
 from surefoot.io.tables.times import times
@@ -37,12 +37,12 @@ class Rows:
     terminal: Bools
     noise: Ints | None
 
-    def take(self, rows: Ints) -> None:
+    def take(self, rows: NDArray[Any]) -> None:
         """Keep these rows, in this order. Columns go one at a time, to save memory."""
         for name in self.__dataclass_fields__:
             if (column := getattr(self, name)) is not None:
-                setattr(self, name, column[rows])
-        if self.origin is None:
+                setattr(self, name, column[rows] if rows.dtype == bool else gathered(column, rows))
+        if self.origin is None and rows.dtype != bool:
             self.origin = rows
 
     def source(self, rows: Any) -> Any:
@@ -65,7 +65,7 @@ def wanted_rows(table: Table, columns: Columns, *, may_be_none: bool) -> Bools:
     wanted = np.ones(table.n_rows, dtype=bool)
     if columns.where:
         wanted = filters.matching(table, columns.where, may_be_none=may_be_none)
-    is_blank = wanted.copy()
+    is_blank = wanted & (not any(table.is_full(name) for _, name in columns.roles))
     for _, name in columns.roles:
         if is_blank.any():
             is_blank &= table.is_empty(name)

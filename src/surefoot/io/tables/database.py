@@ -19,6 +19,7 @@ from surefoot.solvers.progress import progress_bar
 _MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 160
 _POLL_SECONDS = 0.2
+_ODD_SPACES = "\t\n\r\u200b"
 
 
 def literal(text: str) -> str:
@@ -29,6 +30,13 @@ def literal(text: str) -> str:
 def identifier(name: str) -> str:
     """Any text as a SQL name."""
     return '"' + name.replace('"', '""') + '"'
+
+
+def trimmed(cell: str) -> str:
+    """SQL for a cell's text without the spaces around it. The first `trim` is the slow one."""
+    text = f"{cell}::TEXT"
+    is_odd = " OR ".join(f"contains({text}, {literal(space)})" for space in _ODD_SPACES)
+    return f"trim(if({is_odd}, trim({text}, {literal(_ODD_SPACES + ' ')}), {text}))"
 
 
 def file_literal(path: Path) -> str:
@@ -50,6 +58,10 @@ class Database:
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         """The result of a small query."""
         return self.connection.execute(query).fetchall()
+
+    def types(self, query: str) -> tuple[str, ...]:
+        """The SQL types of a query's columns."""
+        return tuple(row[1] for row in self.rows(f"DESCRIBE {query}"))
 
     def array(self, query: str) -> NDArray[Any]:
         """The one column of a query that gives no NULL."""

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, did_you_mean, listing
+from surefoot.model.labels import quoted
 
 HEAD_ROWS = 100
 """The header is sought among this many rows."""
@@ -52,3 +53,20 @@ def position(header: Sequence[str], name: str, source: str) -> int | None:
             "Rename one of them."
         )
     return matches[0] if matches else None
+
+
+def required(header: Sequence[str], name: str, source: str) -> int:
+    """Where the column is, in one of several files that must all have it."""
+    at = position(header, name, source)
+    if at is None:
+        raise no_column(source, name, header, "Every file needs the same columns.")
+    return at
+
+
+def no_column(source: str, name: str, header: Sequence[str], remedy: str) -> SurefootError:
+    """The error for a column that is not there."""
+    names = [each for each in header if each]
+    return SurefootError(
+        f'{source} has no column "{name}".{did_you_mean(name, names)} '
+        f"Its columns are {listing((quoted(each[:60]) for each in names), 20)}. {remedy}".strip()
+    )

@@ -16,6 +16,8 @@ from surefoot.model.notes import Note
 
 _INTEGER_LINES = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_BLOCK = 1 << 16
+_STRIDE = 16 * _BLOCK
 
 Order = Callable[[Any], Any]
 
@@ -41,14 +43,29 @@ def natural_key(label: Label) -> tuple[int, Any]:
 
 def recoded(codes: Ints, new: Ints, size: int) -> Ints:
     """`new[codes]` in the narrowest type that holds `size` codes. MISSING stays MISSING."""
-    return np.append(new, MISSING).astype(np.min_scalar_type(-size - 1))[codes]
+    narrow = np.min_scalar_type(-size - 1)
+    if np.array_equal(new, np.arange(len(new))):
+        return codes.astype(narrow, copy=False)
+    return gathered(np.append(new, MISSING).astype(narrow), codes)
+
+
+def gathered(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
+    """`values[positions]`, which NumPy is slow to take at once if the positions are narrow."""
+    result = np.empty(len(positions), dtype=values.dtype)
+    for start in range(0, len(positions), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        np.take(values, positions[block], out=result[block], mode="wrap")
+    return result
 
 
 def presence(size: int, *columns: Ints) -> Bools:
     """Which of `size` codes occur."""
     is_present = np.zeros(size + 1, dtype=bool)
     for codes in columns:
-        is_present[codes] = True
+        for start in range(0, len(codes), _BLOCK):
+            if start % _STRIDE == _BLOCK and is_present[:-1].all():
+                break
+            is_present[codes[start : start + _BLOCK].astype(np.intp)] = True
     return is_present[:-1]
 
 
@@ -93,7 +110,7 @@ def _distinct(table: Table, column: str, wanted: Bools) -> tuple[Ints, Bools, An
     for at in (at for at, text in enumerate(values) if text in words.SHEET_ERRORS):
         row = int(((cells.codes == np.flatnonzero(is_used)[at]) & wanted).argmax())
         raise table.bad_cell(row, column, f'"{texts[at]}" is a spreadsheet error')
-    if any(part.separator == ";" for part in table.parts):
+    if table.has_semicolons or table.spelling.decimal == ",":
         texts = _with_points(texts)
     is_label = _are_labels(texts)
     is_used[is_used] = is_label

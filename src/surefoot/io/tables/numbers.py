@@ -23,7 +23,7 @@ def or_fault(expression: str) -> str:
 
 def _with_decimal(mark: str) -> str:
     """SQL for a number with this decimal mark, whose thousands may be grouped."""
-    groups = _GAPS + (".," .replace(mark, ""))
+    groups = _GAPS + (".,".replace(mark, ""))
     whole = rf"([1-9]\d{{0,2}}([{groups}]\d{{3}})+|\d*)"
     pattern = literal(rf"[-+−]?{whole}([{mark}]\d*)?([eE][-+]?\d+)? ?%?")  # noqa: RUF001
     digits = f"translate(x, {literal('−' + mark + groups + '%')}, '-.')"  # noqa: RUF001
@@ -38,11 +38,14 @@ def numbers(table: Table, column: str, wanted: Bools) -> Floats:
     """Each row's number, or NaN for a missing one. Only the `wanted` rows must be readable."""
     kind = table.type_of(column)
     decimal = table.spelling.decimal if kind == "VARCHAR" else "."
-    has_semicolons = any(part.separator == ";" for part in table.parts)
-    if decimal == "." or (decimal is None and not has_semicolons):
+    if kind != "VARCHAR" or table.has_decimal_points:
         # Through text, single precision gives the 0.7 that was meant and not 0.699999988.
         cell = "x" if kind == "FLOAT" else "cell"
-        values = table.compute(column, or_fault(f"try_cast({cell} AS DOUBLE)"))
+        is_number = kind == "DOUBLE" or table.is_integer(column)
+        plain = "coalesce(cell::DOUBLE, 'nan')"
+        values = table.compute(
+            column, plain if is_number else or_fault(f"try_cast({cell} AS DOUBLE)")
+        )
         if not (np.isinf(values) & wanted).any():
             return values
     readings = {mark: table.compute(column, _with_decimal(mark)) for mark in decimal or ".,"}
@@ -51,21 +54,19 @@ def numbers(table: Table, column: str, wanted: Bools) -> Floats:
     if faults[mark].any():
         raise not_a_number(table, int(faults[mark].argmax()), column)
     if len(readings) == 2 and not any(each.any() for each in faults.values()):
-        mark = _settle(table, column, readings, wanted, has_semicolons)
+        mark = _settle(table, column, readings, wanted)
     if mark == ",":
         table.remarks.append(f'The column "{column}" has decimal commas.')
     return readings[mark]
 
 
-def _settle(
-    table: Table, column: str, readings: dict[str, Floats], wanted: Bools, has_semicolons: bool
-) -> str:
+def _settle(table: Table, column: str, readings: dict[str, Floats], wanted: Bools) -> str:
     """The decimal mark of a column that can be read with either."""
     differs = (np.abs(readings["."] - readings[","]) > 0) & wanted
     if not differs.any():
         return "."
     row = int(differs.argmax())
-    if has_semicolons and "," in table.text(row, column):
+    if table.has_semicolons and "," in table.text(row, column):
         return ","
     raise SurefootError(
         f'{table.place(row, column)}: "{table.text(row, column)}" could be '

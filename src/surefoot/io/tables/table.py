@@ -2,27 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.io.tables import headers
-from surefoot.io.tables.database import Database, file_literal, literal
+from surefoot.io.tables.database import Database, trimmed
 from surefoot.io.tables.options import Spelling
-from surefoot.io.tables.parts import Part, damaged
+from surefoot.io.tables.parts import Part
+from surefoot.io.tables.staging import stage
 from surefoot.model.arrays import Bools, Ints, pointers
-from surefoot.model.errors import SurefootError, did_you_mean, listing
-from surefoot.model.labels import quoted
+from surefoot.model.errors import SurefootError
 from surefoot.model.notes import counted
 
 _INTEGERS = {f"{u}{size}" for u in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER")}
 _INTEGERS.add("BIGINT")
-_SPACES = "' ' || chr(9) || chr(10) || chr(13) || chr(160) || chr(8203) || chr(12288)"
+_TEXTS = ("VARCHAR", "ENUM")
+_NARROW = {"TINYINT": 2**7, "SMALLINT": 2**15, "INTEGER": 2**31}
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,10 @@ class Table:
         self.n_rows = 0
         self.remarks: list[str] = []
         self.remedy = "Fix the cell, or remove the row."
-        self._relation = ""
+        self.relation = ""
         self._slots: dict[str, str] = {}
         self._types: dict[str, str] = {}
+        self._summaries: dict[str, tuple[Any, ...]] = {}
         self._part_ptr = pointers([0])
         self._origin: Ints | None = None
 
@@ -61,49 +62,38 @@ class Table:
         """The column's name as the file spells it."""
         found = self.find(name)
         if found is None:
-            raise _no_column(self.name, name, self.header, remedy)
+            raise headers.no_column(self.name, name, self.header, remedy)
         return found
 
-    def load(self, columns: Sequence[str]) -> None:
-        """Make these columns ready. Text is staged, in memory or on disk; typed data stay put."""
+    def load(
+        self, columns: Sequence[str], *, numeric: Collection[str] = (), may_be_empty: bool = False
+    ) -> None:
+        """Make these columns ready. The `numeric` ones will be read only as numbers."""
         self._slots = {name: f"c{at}" for at, name in enumerate(dict.fromkeys(columns))}
-        slots = ", ".join(self._slots.values())
-        self._relation = "staged"
-        if self._have_same_types():
-            queries = [self._select(part) for part in self.parts]
-            self._relation = f"({' UNION ALL '.join(queries)}) AS parts({slots})"
-            sizes = [self.database.rows(f"SELECT count(*) FROM ({q})")[0][0] for q in queries]
-        else:
-            self.database.rows(f"CREATE TABLE staged ({slots.replace(',', ' TEXT,')} TEXT)")
-            sizes = [self._stage(part) for part in self.parts]
+        plain = numeric if self.has_decimal_points else ()
+        self.relation, sizes = stage(self.database, self.parts, list(self._slots), plain)
         self._part_ptr, self.n_rows = pointers(sizes), sum(sizes)
-        self._types = dict(zip(self._slots, self._types_of(f"FROM {self._relation}"), strict=True))
-        if not self.n_rows:
+        types = self.database.types(f"FROM {self.relation}")
+        self._types = dict(zip(self._slots, types, strict=True))
+        if not self.n_rows and not may_be_empty:
             raise SurefootError(f"{self.name} has a header but no rows. Export it again with data.")
 
-    def _types_of(self, query: str) -> tuple[str, ...]:
-        return tuple(row[1] for row in self.database.rows(f"DESCRIBE {query}"))
+    def subset(self, relation: str, origin: Ints) -> Table:
+        """The rows at the indices `origin`, which `relation` holds under the same slots."""
+        table = copy(self)
+        table.relation, table.n_rows, table._origin = relation, len(origin), origin
+        table.remarks, table._summaries = [], {}
+        return table
 
-    def _have_same_types(self) -> bool:
-        is_typed = all(part.is_typed for part in self.parts)
-        return is_typed and len({self._types_of(self._select(part)) for part in self.parts}) == 1
+    @property
+    def has_semicolons(self) -> bool:
+        """Whether cells are separated as in countries that write decimal commas."""
+        return any(part.separator == ";" for part in self.parts)
 
-    def _select(self, part: Part) -> str:
-        positions = []
-        for name in self._slots:
-            if (at := headers.position(part.header, name, part.name)) is None:
-                raise _no_column(part.name, name, part.header, "Every file needs the same columns.")
-            positions.append(at)
-        return part.select(positions)
-
-    def _stage(self, part: Part) -> int:
-        while True:
-            try:
-                statement = f"INSERT INTO staged {self._select(part)}"
-                return self.database.run(statement, f"Reading {part.name}")
-            except (duckdb.InvalidInputException, duckdb.ConversionException) as error:
-                if not part.tidy():
-                    raise damaged(part.name, error) from None
+    @property
+    def has_decimal_points(self) -> bool:
+        """Whether a column such as 1.234 can be taken as it stands."""
+        return self.spelling.decimal == "." or not (self.spelling.decimal or self.has_semicolons)
 
     @property
     def description(self) -> str:
@@ -115,11 +105,21 @@ class Table:
         """The column's SQL type; VARCHAR for text."""
         return self._types[column]
 
+    def is_integer(self, column: str) -> bool:
+        """Whether the column's type is an integer."""
+        return self._types[column] in _INTEGERS
+
+    def slot(self, column: str) -> str:
+        """The column's name in `relation`."""
+        return self._slots[column]
+
     def query(self, column: str, expression: str, rest: str = "") -> str:
         """A query over the rows, in which `cell` is the column and `x` its trimmed text."""
         slot = self._slots[column]
-        cells = f"SELECT {slot} AS cell, trim({slot}::TEXT, {_SPACES}) AS x FROM {self._relation}"
-        return f"SELECT {expression} FROM ({cells}) {rest}"
+        text = trimmed(slot) if self._types[column].startswith(_TEXTS) else f"{slot}::TEXT"
+        return (
+            f"SELECT {expression} FROM (SELECT {slot} cell, {text} x FROM {self.relation}) {rest}"
+        )
 
     def compute(self, column: str, expression: str) -> NDArray[Any]:
         """An expression, as in `query`, for every row."""
@@ -127,18 +127,25 @@ class Table:
 
     def is_empty(self, column: str) -> Bools:
         """Which rows have nothing in the column."""
-        return self.compute(column, "coalesce(x, '') = ''")
+        if self.is_full(column):
+            return np.zeros(self.n_rows, dtype=bool)
+        is_text = self._types[column].startswith(_TEXTS)
+        return self.compute(column, "coalesce(x, '') = ''" if is_text else "cell IS NULL")
 
-    def is_null(self, column: str) -> Bools:
-        """Which rows of a typed column have no value. This is quicker than `is_empty`."""
-        return self.compute(column, "cell IS NULL")
+    def is_full(self, column: str) -> bool:
+        """Whether the column has an integer in every row."""
+        return self.is_integer(column) and self._summary(column)[2] == self.n_rows
 
     def integer_range(self, column: str) -> tuple[int, int] | None:
         """The least and greatest value, if the column's type is an integer."""
-        if self._types[column] not in _INTEGERS:
-            return None
-        low, high = self.database.rows(self.query(column, "min(cell), max(cell)"))[0]
-        return None if low is None else (low, high)
+        low, high, count = self._summary(column) if self.is_integer(column) else (0, 0, 0)
+        return (low, high) if count else None
+
+    def _summary(self, column: str) -> tuple[Any, ...]:
+        if column not in self._summaries:
+            query = self.query(column, "min(cell), max(cell), count(cell)")
+            self._summaries[column] = self.database.rows(query)[0]
+        return self._summaries[column]
 
     def cells(self, column: str) -> Cells:
         """The column as codes into its distinct values."""
@@ -152,12 +159,21 @@ class Table:
             self.database.rows(f"CREATE TYPE {kind} AS ENUM ({distinct})")
             values = self.database.array(f"SELECT unnest(enum_range(NULL::{kind}))")
             code = f"enum_code(cell::TEXT::{kind})::INTEGER"
-        width = "TINYINT" if len(values) < 2**7 else "SMALLINT" if len(values) < 2**15 else "INTEGER"
+        width = next(kind for kind, size in _NARROW.items() if len(values) < size)
         return Cells(self.compute(column, f"coalesce({code}, -1)::{width}"), values)
 
     def text(self, row: int | np.integer, column: str) -> str:
         """One cell, trimmed."""
         return self.database.rows(self.query(column, "x", f"LIMIT 1 OFFSET {row}"))[0][0] or ""
+
+    def texts(self, rows: Ints, column: str) -> list[str]:
+        """A few cells, trimmed."""
+        numbered = self.query(
+            column, "row_number() OVER () - 1 AS row, x", f"LIMIT {max(rows) + 1}"
+        )
+        listed = ", ".join(map(str, rows))
+        found = dict(self.database.rows(f"FROM ({numbered}) WHERE row IN ({listed})"))
+        return [found[row] or "" for row in rows.tolist()]
 
     def part_of(self, rows: Any) -> Any:
         """The position in `parts` of each of these rows."""
@@ -180,42 +196,3 @@ class Table:
     def bad_cell(self, row: int | np.integer, column: str, fault: str) -> SurefootError:
         """The error for a cell that cannot be used."""
         return SurefootError(f"{self.place(row, column)}: {fault}. {self.remedy}")
-
-    def partitions(self, keys: Sequence[str], count: int) -> Iterator[Table]:
-        """The rows, shuffled through the disk into tables that share no value of the `keys`."""
-        folder = self.database.scratch()
-        share = f"{self._hash(keys)} % {count}"
-        numbered = f"SELECT *, row_number() OVER () - 1 AS origin FROM {self._relation}"
-        self.database.run(
-            f"COPY (SELECT *, {share} AS share FROM ({numbered})) TO {literal(str(folder))} "
-            "(FORMAT parquet, PARTITION_BY share)",
-            "Splitting the log",
-        )
-        for files in sorted(folder.iterdir()):
-            listed = ", ".join(map(file_literal, files.iterdir()))
-            partition = copy(self)
-            partition._relation, partition.remarks = "share", []
-            partition.n_rows = self.database.rows(
-                f"CREATE OR REPLACE TABLE share AS FROM read_parquet([{listed}]) ORDER BY origin"
-            )[0][0]
-            partition._origin = self.database.array("SELECT origin FROM share")
-            yield partition
-
-    def key_hashes(self, keys: Sequence[str]) -> NDArray[np.uint64]:
-        """A hash of each distinct value of the `keys`."""
-        return self.database.array(f"SELECT DISTINCT {self._hash(keys)} FROM {self._relation}")
-
-    def _hash(self, keys: Sequence[str]) -> str:
-        """Spellings that could be one label, such as 7 and 7.0, must hash alike."""
-        texts = [f"nfc_normalize(trim({self._slots[key]}::TEXT, {_SPACES}))" for key in keys]
-        cells = [f"coalesce(hash(try_cast({t} AS DOUBLE) + 0), 0)" for t in texts]
-        words = [f"if(try_cast({t} AS DOUBLE) IS NULL, {t}, '')" for t in texts]
-        return f"hash({', '.join(cells + words)})"
-
-
-def _no_column(source: str, name: str, header: Sequence[str], remedy: str) -> SurefootError:
-    names = [each for each in header if each]
-    return SurefootError(
-        f'{source} has no column "{name}".{did_you_mean(name, names)} '
-        f"Its columns are {listing((quoted(each[:60]) for each in names), 20)}. {remedy}".strip()
-    )

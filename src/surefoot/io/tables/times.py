@@ -14,7 +14,9 @@ from surefoot.model.errors import SurefootError
 
 _SECONDS_A_DAY = 86_400
 _NUMBER = re.compile(r"(?!(0\d|1[0-2])\.(19|20)\d\d$)[-+]?[\d,]*\.?[\d,]*(e[-+]?\d+)?", re.I)
-_NUMBERED = re.compile(r"(?!jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([^\W\d]+[ -]?)\d+", re.I)
+_NUMBERED = re.compile(
+    r"(?!jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([^\W\d]+[ -]?)\d+", re.I
+)
 _CLOCKS = ["", *(f" {clock}" for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%n", "%I:%M %p"))]
 _CLOCKS += [" %I:%M:%S %p", " %I %p", " %H:%M %z", " %H:%M:%S %z", " %H:%M:%S.%n %z"]
 _NAMED = [
@@ -44,7 +46,7 @@ _TIDYING = [
 def times(table: Table, column: str, wanted: Bools) -> NDArray[Any]:
     """Each row's time as a number, in days for dates. The `wanted` rows must all have one."""
     span = table.integer_range(column)
-    if span and max(-span[0], span[1]) < 2**31 and not table.is_null(column).any():
+    if span and max(-span[0], span[1]) < 2**31 and table.is_full(column):
         return table.compute(column, "cell::INTEGER")
     values = _read(table, column, wanted)
     for row in np.flatnonzero(~np.isfinite(values) & wanted)[:1]:
@@ -108,9 +110,12 @@ def _dates(table: Table, column: str, wanted: Bools) -> Floats:
         differs = usable & (readings[rival] != readings[best])
         # 13/01/24 is rarely 2013: that is a rival only if it makes the log's period shorter.
         if differs.any() and (
-            rival != "year first" or np.ptp(readings[rival][usable]) < np.ptp(readings[best][usable])
+            rival != "year first"
+            or np.ptp(readings[rival][usable]) < np.ptp(readings[best][usable])
         ):
-            raise _ambiguous(table, column, int(differs.argmax()), [readings[best], readings[rival]])
+            raise _ambiguous(
+                table, column, int(differs.argmax()), [readings[best], readings[rival]]
+            )
     if len(rivals) < len(readings) - 1 and faults["day first"] != faults["month first"]:
         table.remarks.append(f'The dates in "{column}" have the {best}.')
     return readings[best]

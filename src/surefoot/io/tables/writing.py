@@ -96,10 +96,12 @@ def _write_text(
     is_ascii = all(text.isascii() for each in (header, *texts) for text in each)
     encoding = "utf-8" if is_ascii else "utf-8-sig"
     # Spreadsheets in many countries split at semicolons, which could lay bare a formula.
-    is_plain = not any(mark in text for each in (header, *texts) for text in each for mark in ";\t\r")
+    is_plain = not any(
+        mark in text for each in (header, *texts) for text in each for mark in ";\t\r"
+    )
     lookups = [_looked_up(each) for each in texts]
     with (gzip.open if is_packed else open)(path, "wt", encoding=encoding, newline="") as file:
-        quoting = csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL
+        quoting: Any = csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL
         writer = csv.writer(file, delimiter=separator, lineterminator="\n", quoting=quoting)
         writer.writerow(header)
         for start in range(0, len(columns[0].values), _BLOCK_ROWS):
@@ -121,7 +123,8 @@ def _numbers(values: NDArray[Any]) -> list[Any]:
 
 
 def _write_typed(path: Path, names: list[str], columns: Sequence[Column], options: str) -> None:
-    arrays, cells = {}, []
+    arrays: dict[str, Any] = {}
+    cells = []
     for at, (name, column) in enumerate(zip(names, columns, strict=True)):
         arrays[f"c{at}"], cell = _typed(column, f"c{at}", arrays)
         cells.append(f"{cell} AS {identifier(name)}")

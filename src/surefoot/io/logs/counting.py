@@ -1,0 +1,154 @@
+"""`count_log`: from a source of any size to Counts, a few million rows at a time."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.io.logs.merging import counts_of, merged
+from surefoot.io.logs.read import build_log, foreign_log, no_transitions, open_log
+from surefoot.io.logs.request import Request, resolve
+from surefoot.io.logs.rows import wanted_rows
+from surefoot.io.tables.shares import key_hashes, shares
+from surefoot.io.tables.sources import files_of, is_files, open_table
+from surefoot.model.counts import Counts
+from surefoot.model.errors import SurefootError, whole_number
+from surefoot.solvers.progress import progress_bar
+
+# Each task that shares files with others scans them whole, so more would not pay.
+_MOST_TASKS_PER_FILE = 16
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Count the episodes in the `wanted` ones of `count` shares; by default, all of them."""
+
+    source: Any
+    count: int | None = None
+    wanted: range | None = None
+
+
+def count_log(
+    source: Any, *, executor: Executor | None = None, rows_at_once: int = 5_000_000, **options: Any
+) -> Counts:
+    """Count how often each outcome followed each state and action, without holding the log.
+
+    `source` and `options` are those of `read_log`, and the result equals
+    `Counts.from_log(read_log(...))`. Whole episodes are read about `rows_at_once` rows at a time,
+    wherever their rows are in the files. A log with no episode column is read in one piece.
+
+    `executor` is a `concurrent.futures.Executor` or a Dask client, whose workers must see the
+    files at the same paths. `learn` takes the counts, but they keep no episodes, and so allow no
+    held-out bound or estimate and no comparison with logged practice.
+    """
+    request = Request.of(**options)
+    rows_at_once = whole_number(rows_at_once, "rows_at_once", least=1)
+    if (log := foreign_log(source, request)) is not None:
+        return Counts.from_log(log)
+    count = partial(_count, request=request, rows_at_once=rows_at_once)
+    if executor is None or not is_files(source):
+        results: Iterable[list[Counts]] = [count(_Task(source))]
+    else:
+        executor = _as_executor(executor)
+        files = [path.absolute() for path in files_of(source)]
+        tasks = _tasks(files, executor, request, rows_at_once)
+        results = _followed(executor.map(count, tasks), len(tasks), "Counting")
+    total = merged(counts for result in results for counts in result)
+    if total is None:
+        raise no_transitions("The log", "--where and --episode" if request.where else "--episode")
+    return total
+
+
+def _as_executor(executor: Any) -> Executor:
+    if hasattr(executor, "get_executor"):
+        return executor.get_executor(pure=False)
+    if not isinstance(executor, Executor):
+        raise SurefootError(
+            f"A {type(executor).__name__} is not an executor. "
+            "Pass a concurrent.futures.Executor or a Dask client."
+        )
+    return executor
+
+
+def _followed(items: Iterable[Any], total: int, description: str) -> Iterator[Any]:
+    with progress_bar(description, total=total, unit="part") as bar:
+        for item in items:
+            yield item
+            bar.update()
+
+
+def _count(task: _Task, request: Request, rows_at_once: int) -> list[Counts]:
+    """The task's counts, if it finds any transition."""
+    with open_log(task.source, request) as (table, columns):
+        count = task.count or (-(-table.n_rows // rows_at_once) if columns.episode else 1)
+        wanted = task.wanted or range(count)
+
+        def each_share() -> Iterator[Counts]:
+            tables = shares(table, columns.episode, count, wanted)
+            for share in _followed(tables, len(wanted), "Counting"):
+                is_whole = count == 1 and task.count is None
+                rows = wanted_rows(share, columns, may_be_none=not is_whole)
+                if rows.any() and len(log := build_log(share, columns, request, rows)):
+                    warnings = [
+                        line for line in log.reading if getattr(line, "kind", "") == "check"
+                    ]
+                    reading = (table.description, columns.description, *warnings)
+                    yield replace(counts_of(log, table.database), reading=reading)
+
+        total = merged(each_share())
+    return [] if total is None else [total]
+
+
+def _survey(path: Path, request: Request) -> tuple[int, NDArray[np.uint64] | None]:
+    """A file's number of rows, and the hashes of its episodes if it has a column for them."""
+    with open_table(path, request.expected, request.spelling) as table:
+        keys = resolve(table, request).episode
+        if not keys:
+            return 0, None
+        table.load(keys, may_be_empty=True)
+        return table.n_rows, key_hashes(table, keys)
+
+
+def _tasks(
+    files: list[Path], executor: Executor, request: Request, rows_at_once: int
+) -> list[_Task]:
+    """Files that share an episode go together. Small groups are joined, and large ones divided."""
+    surveys = executor.map(partial(_survey, request=request), files)
+    sizes, hashes = zip(*_followed(surveys, len(files), "Finding episodes"), strict=True)
+    if any(each is None for each in hashes) or sum(sizes) <= rows_at_once:
+        return [_Task(files)]
+    batches: list[tuple[list[Path], int]] = []
+    for group in _linked(hashes):
+        paths, rows = [files[at] for at in group], sum(sizes[at] for at in group)
+        if batches and (batches[-1][1] + rows <= rows_at_once or not rows * batches[-1][1]):
+            earlier, before = batches.pop()
+            paths, rows = earlier + paths, before + rows
+        batches.append((paths, rows))
+    tasks = []
+    for paths, rows in batches:
+        count = -(-rows // rows_at_once)
+        each = -(-count // _MOST_TASKS_PER_FILE)
+        tasks += [
+            _Task(paths, count, range(at, min(at + each, count))) for at in range(0, count, each)
+        ]
+    return tasks
+
+
+def _linked(hashes: Iterable[NDArray[np.uint64]]) -> list[list[int]]:
+    """The positions of the arrays, in groups that have no value in common."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    arrays = list(hashes)
+    values = np.concatenate(arrays)
+    order = np.argsort(values)
+    owner = np.repeat(np.arange(len(arrays)), [len(each) for each in arrays])[order]
+    at = np.flatnonzero(np.diff(values[order]) == 0)
+    links = coo_array((np.ones(len(at)), (owner[at], owner[at + 1])), shape=(len(arrays),) * 2)
+    count, group = connected_components(links, directed=False)
+    return [np.flatnonzero(group == each).tolist() for each in range(count)]
