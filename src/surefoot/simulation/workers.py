@@ -1,0 +1,123 @@
+"""Running chunks of sampling here or on any executor."""
+
+import pickle
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import CancelledError, Executor, Future, wait
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from surefoot.model.arrays import Ints
+from surefoot.model.errors import SurefootError
+from surefoot.simulation.sources import Source
+from surefoot.simulation.tally import Tally
+
+_MOST_IN_FLIGHT = 2048
+_SECONDS_WITHOUT_WORKERS = 60.0
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """A unit of work: `counts[i]` samples of `pairs[i]`. Running it again gives the same."""
+
+    pairs: Ints
+    counts: Ints
+    seed: np.random.SeedSequence
+
+
+class Parcel:
+    """Carries a source to other processes, lambdas and closures included, packing it only once."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+
+    @cached_property
+    def _packed(self) -> bytes:
+        try:
+            return cloudpickle.dumps(self.source)
+        except Exception as error:
+            raise SurefootError(
+                f"The simulator cannot be sent to workers ({error}). "
+                "Open files, locks and connections inside its function, not outside."
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpacked, (self._packed,)
+
+
+@lru_cache(maxsize=1)
+def _unpacked(packed: bytes) -> Parcel:
+    return Parcel(pickle.loads(packed))
+
+
+def run_chunk(parcel: Parcel, chunk: Chunk) -> Tally:
+    """The chunk's samples, with a row for each of its pairs."""
+    rng = np.random.default_rng(chunk.seed)
+    return Tally.of(parcel.source.draw(chunk.pairs, chunk.counts, rng))
+
+
+class Workers:
+    """This process, a `concurrent.futures.Executor`, or the workers of a Dask client."""
+
+    def __init__(self, source: Source, executor: Any = None) -> None:
+        if hasattr(executor, "get_executor"):
+            executor = executor.get_executor(pure=False)
+        if executor is not None and not hasattr(executor, "submit"):
+            raise SurefootError(
+                f"{executor!r:.60} is not an executor. "
+                "Pass a concurrent.futures.Executor, such as ProcessPoolExecutor(4)."
+            )
+        self.parcel = Parcel(source)
+        self.executor: Executor | None = executor
+
+    def run(self, chunks: Iterator[Chunk]) -> Generator[tuple[Chunk, Tally], None, None]:
+        """Each chunk with its result, in order."""
+        if self.executor is None:
+            yield from ((chunk, run_chunk(self.parcel, chunk)) for chunk in chunks)
+            return
+        pending: deque[tuple[Chunk, Future[Tally]]] = deque()
+        try:
+            while True:
+                for chunk in islice(chunks, _MOST_IN_FLIGHT - len(pending)):
+                    pending.append((chunk, self.executor.submit(run_chunk, self.parcel, chunk)))
+                if not pending:
+                    return
+                yield pending[0][0], self._result(pending[0][1])
+                pending.popleft()
+        except SurefootError:
+            raise
+        except (Exception, CancelledError) as error:
+            raise _lost(error) from error
+        finally:
+            for _, future in pending:
+                future.cancel()
+
+    def _result(self, future: Future[Tally]) -> Tally:
+        """Wait for the result. A Dask cluster with no workers would wait for ever, so watch it."""
+        client, last_seen = getattr(self.executor, "_client", None), time.monotonic()
+        while client and not wait([future], _SECONDS_BETWEEN_LOOKS).done and not future.done():
+            if client.nthreads():
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > _SECONDS_WITHOUT_WORKERS:
+                raise SurefootError(
+                    f"The cluster has had no workers for {_SECONDS_WITHOUT_WORKERS:g} seconds. "
+                    "Start some, or run without the cluster to see if the simulator crashes them."
+                )
+        return future.result()
+
+
+def _lost(error: BaseException) -> SurefootError:
+    if isinstance(error.__cause__, SurefootError):
+        return error.__cause__
+    return SurefootError(
+        f"A worker died or could not run the simulator ({type(error).__name__}: {error}). "
+        "Run without workers to see if the simulator crashes, and check that the workers have "
+        "the memory and the packages that it needs."
+    )
