@@ -6,7 +6,7 @@ from functools import cached_property
 
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Criterion
-from surefoot.model.notes import Note, number
+from surefoot.model.notes import Check, Note, number
 from surefoot.model.policy import Policy
 
 
@@ -59,6 +59,9 @@ class Evaluation:
     confidence: float | None = None
     assumptions: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
+    checks: tuple[Check, ...] = ()
+    reading: tuple[str, ...] = ()
+    """Sentences on how the log's source was read."""
 
     def __repr__(self) -> str:
         subject = f"The policy's {'cost' if self.minimise else 'reward'}, {self.criterion},"
