@@ -53,6 +53,13 @@ if TYPE_CHECKING:
     from surefoot import examples as examples
     from surefoot import theory as theory
     from surefoot.confidence.certificate import Certificate as Certificate
+    from surefoot.io.log_writer import write_log as write_log
+    from surefoot.io.logs import count_log as count_log
+    from surefoot.io.logs import read_log as read_log
+    from surefoot.io.models import read_model as read_model
+    from surefoot.io.models import write_model as write_model
+    from surefoot.io.policies import read_policy as read_policy
+    from surefoot.io.policies import write_policy as write_policy
     from surefoot.model.counts import Counts as Counts
     from surefoot.model.criteria import Average as Average
     from surefoot.model.criteria import Discounted as Discounted
@@ -64,10 +71,25 @@ if TYPE_CHECKING:
     from surefoot.model.log import Log as Log
     from surefoot.model.mdp import MDP as MDP
     from surefoot.model.policy import Policy as Policy
+    from surefoot.offline.advice import Advice as Advice
+    from surefoot.offline.advice import advise as advise
+    from surefoot.offline.evaluate import compare as compare
+    from surefoot.offline.evaluate import evaluate as evaluate
+    from surefoot.offline.learn import learn as learn
     from surefoot.offline.results import Estimate as Estimate
     from surefoot.offline.results import LearnResult as LearnResult
+    from surefoot.report.html import write_report as write_report
+    from surefoot.simulation.mixing import mixing_time as mixing_time
+    from surefoot.simulation.plan import PlanResult as PlanResult
+    from surefoot.simulation.plan import plan as plan
+    from surefoot.simulation.sample_log import sample_log as sample_log
+    from surefoot.simulation.simulator import Simulator as Simulator
+    from surefoot.solvers.analysis import occupancy as occupancy
+    from surefoot.solvers.analysis import q_values as q_values
+    from surefoot.solvers.analysis import stationary_distribution as stationary_distribution
     from surefoot.solvers.results import Evaluation as Evaluation
     from surefoot.solvers.results import Solution as Solution
+    from surefoot.solvers.solve import solve as solve
 else:
 
     def __getattr__(name: str) -> object:

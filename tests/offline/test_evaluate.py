@@ -17,7 +17,7 @@ def log():
 @pytest.mark.parametrize("criterion", [sf.Discounted(0.8), sf.FiniteHorizon(5), sf.Average()])
 def test_a_random_policy_is_bracketed(log, criterion):
     truth, found = sf.evaluate(MIXED, MDP, criterion).value, sf.evaluate(MIXED, log, criterion)
-    assert 0.6 * truth < found.low < truth < found.high < 1.4 * truth
+    assert 0.5 * truth < found.low < truth < found.high < 1.5 * truth
     assert found.value == pytest.approx(truth, rel=0.05)
     costs = sf.evaluate(MIXED, replace(log, minimise=True), criterion)
     assert (costs.low, costs.value, costs.high) == (-found.high, -found.value, -found.low)

@@ -18,7 +18,7 @@ def stock():
 
 @pytest.fixture(scope="module")
 def stock_log(stock):
-    return sf.sample_log(stock, None, episodes=1500, steps=60, seed=0)
+    return sf.sample_log(stock, None, episodes=5000, steps=60, seed=0)
 
 
 def assert_holds(result, mdp, at_least=-np.inf):
@@ -74,7 +74,7 @@ def test_frozen_lake_is_guaranteed_far_more_than_by_the_l1_ball():
 
 @pytest.mark.parametrize("criterion", CRITERIA, ids=repr)
 def test_one_long_episode_is_valued_from_its_first_state(stock, criterion):
-    result = sf.learn(sf.sample_log(stock, None, episodes=1, steps=200_000, seed=0), criterion)
+    result = sf.learn(sf.sample_log(stock, None, episodes=1, steps=2_000_000, seed=0), criterion)
     assert_holds(result, stock)
     assert result.verdict == "certified"
 
@@ -90,7 +90,7 @@ def test_rewards_that_never_repeat(stock, stock_log, method, is_binned, monkeypa
 
 
 def test_independent_draws_and_counts_have_no_practice(stock, stock_log):
-    for data in sf.sample_log(stock, draws=50_000, seed=0), sf.Counts.from_log(stock_log):
+    for data in sf.sample_log(stock, draws=200_000, seed=0), sf.Counts.from_log(stock_log):
         result = sf.learn(data, sf.Discounted(0.8), start=0)
         assert_holds(result, stock, at_least=0)
         assert (result.certificate.improvement, result.verdict) == (None, "not shown")

@@ -59,6 +59,6 @@ def test_the_dosing_log_proves_nothing_like_its_in_sample_gain(shared, method):
         bins={"previous_dose_mg": edges, "dose_mg": edges},
     )
     result = sf.learn(log, sf.FiniteHorizon(24), method=method)
-    assert result.verdict != "certified"
+    assert result.verdict == "not shown"
     assert result.certificate.doubtful
     assert result.estimate.gain < 7.6 / 3

@@ -1,6 +1,6 @@
 """How far each pair's true distribution of outcomes can be from the observed one.
 
-The proofs are in docs/certificates.md. Every region holds at all sample sizes at once.
+The proofs are in docs/proofs.md. Every region holds at all sample sizes at once.
 """
 
 from dataclasses import dataclass, replace

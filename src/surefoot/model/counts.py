@@ -31,6 +31,8 @@ class Counts:
     starts: NDArray[np.int64]
     minimise: bool = False
     names: Names = field(default_factory=Names)
+    reading: tuple[str, ...] = ()
+    """Sentences on how the source was read."""
 
     @staticmethod
     def from_log(log: Log) -> Counts:
@@ -44,6 +46,7 @@ class Counts:
             np.bincount(first_states, minlength=len(log.states)),
             log.minimise,
             log.names,
+            log.reading,
         )
 
     def __len__(self) -> int:
@@ -65,7 +68,8 @@ class Counts:
             np.concatenate([part.reward for part in parts]),
             np.concatenate([part.count for part in parts]),
         )
-        return Counts(states, actions, *columns, starts, self.minimise, self.names)
+        reading = tuple(dict.fromkeys(self.reading + other.reading))
+        return Counts(states, actions, *columns, starts, self.minimise, self.names, reading)
 
     def _table(self) -> tuple[dict[object, int], dict[object, int]]:
         """The counts keyed by labels, whatever their order."""

@@ -1,10 +1,10 @@
 """The four ways of adding rewards up."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import ClassVar
 
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.limits import MAX_HORIZON, check_size
 
 
@@ -71,12 +71,3 @@ def check_criterion(criterion: object) -> None:
             f"{criterion!r} is not a criterion. "
             "Pass Discounted(gamma), FiniteHorizon(steps), Average() or Total()."
         )
-
-
-def whole_number(value: object, name: str, least: int = 1) -> int:
-    """`value` as an int of at least `least`. A whole float, such as 1e6, will do."""
-    if isinstance(value, Real) and not isinstance(value, bool):
-        is_whole = isinstance(value, Integral) or float(value).is_integer()
-        if is_whole and float(value) >= least:
-            return int(value) if isinstance(value, Integral) else int(float(value))
-    raise SurefootError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import islice
-from numbers import Real
+from numbers import Integral, Real
 
 _MOST_OPTIONS_SEARCHED = 10_000
 
@@ -42,10 +42,10 @@ def missing_extra(feature: str, extra: str) -> SurefootError:
     )
 
 
-def whole_number(value: object, name: str, least: int = 0) -> int:
-    """The user's argument `name` as an int. A float such as 1e6 counts if it is whole."""
+def whole_number(value: object, name: str, least: int = 1) -> int:
+    """`value` as an int of at least `least`. A whole float, such as 1e6, will do."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        if number.is_integer() and number >= least:
-            return int(number)
+        is_whole = isinstance(value, Integral) or float(value).is_integer()
+        if is_whole and float(value) >= least:
+            return int(value) if isinstance(value, Integral) else int(float(value))
     raise SurefootError(f"{name} must be a whole number of at least {least}, not {value!r}.")

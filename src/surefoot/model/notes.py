@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Literal
 
 NoteKind = Literal["info", "width", "check"]
@@ -23,6 +24,15 @@ class Note(str):
         note = super().__new__(cls, text)
         note.kind, note.topic = kind, topic
         return note
+
+
+@dataclass(frozen=True)
+class Check:
+    """What a test of an assumption found. It is "skipped" where the log has too little to test."""
+
+    topic: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str
 
 
 def number(value: float, digits: int = 4) -> str:

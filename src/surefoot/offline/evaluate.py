@@ -20,7 +20,7 @@ from surefoot.model.mdp import MDP
 from surefoot.model.policy import Policy, Rule, as_policy
 from surefoot.offline import explain
 from surefoot.offline.assessment import assess
-from surefoot.offline.checks import run_checks
+from surefoot.offline.checks import all_checks, failure_notes
 from surefoot.offline.declarations import Allowed, States
 from surefoot.offline.guarantees import can_replay
 from surefoot.offline.problem import Problem, pose
@@ -129,7 +129,7 @@ class _Evaluator:
         self.delta = problem.delta / n_policies
         data, dynamics = problem.data, problem.pools.dynamics if problem.pools else None
         criterion, split = problem.scope.criterion, self.sample.split
-        self.checks = run_checks(data, criterion, dynamics) if isinstance(data, Log) else []
+        self.checks = tuple(all_checks(data, criterion, dynamics)) if isinstance(data, Log) else ()
         self.stream: Stream | None = None
         if split is not None and can_replay(problem) and dynamics is None:
             self.stream = split.stream(problem.layout)
@@ -141,7 +141,8 @@ class _Evaluator:
         (low, high), method = self._bounds(choices)
         fitted = assess(whole.evidence, whole.chain, problem.scope, choices)
         notes = (
-            *self.checks,
+            *failure_notes(self.checks),
+            *explain.reading_warnings(problem.data),
             *explain.width_notes(self.sample, fitted, (low, high)),
             *explain.coverage_notes(problem, choices, ""),
         )
@@ -155,6 +156,8 @@ class _Evaluator:
             confidence=problem.confidence,
             assumptions=problem.assumptions + (_CHOSEN_BEFOREHAND,) * (problem.pools is None),
             notes=notes,
+            checks=self.checks,
+            reading=problem.data.reading,
         )
 
     def _bounds(self, choices: Choices) -> tuple[Range, str]:

@@ -7,9 +7,11 @@ import numpy as np
 from surefoot.confidence.choices import Choices
 from surefoot.confidence.scope import Range
 from surefoot.model.arrays import Floats
+from surefoot.model.counts import Counts
 from surefoot.model.criteria import Average, Total
 from surefoot.model.errors import listing
 from surefoot.model.labels import MISSING, quoted
+from surefoot.model.log import Log
 from surefoot.model.notes import Note, counted, number
 from surefoot.offline.assessment import Assessment
 from surefoot.offline.guarantees import is_trivial
@@ -96,6 +98,11 @@ def coverage_notes(problem: Problem, policy: Choices, cause: str) -> Iterator[No
             "The bounds hold whatever is done there.",
             topic="uncovered states",
         )
+
+
+def reading_warnings(data: Log | Counts) -> list[Note]:
+    """What the reader found suspect in the source."""
+    return [line for line in data.reading if isinstance(line, Note) and line.kind == "check"]
 
 
 def data_notes(sample: Sample) -> Iterator[Note]:

@@ -13,9 +13,10 @@ from surefoot.model.criteria import Criterion
 from surefoot.model.dynamics import Dynamics
 from surefoot.model.errors import SurefootError, did_you_mean
 from surefoot.model.log import Log
+from surefoot.model.notes import Note
 from surefoot.offline import explain
 from surefoot.offline.assessment import assess
-from surefoot.offline.checks import run_checks
+from surefoot.offline.checks import all_checks, failure_notes
 from surefoot.offline.declarations import Allowed, States
 from surefoot.offline.estimate import held_out_estimate
 from surefoot.offline.guarantees import METHODS, Guarantee, is_trivial, with_dynamics
@@ -26,6 +27,8 @@ from surefoot.offline.sample import Sample
 
 # How the chance of failure is divided. It is fixed here, before any data are seen.
 _SHARES = {"guaranteed": 0.7, "best_possible": 0.1, "practice": 0.2}
+# The estimate comes from a fitted model, and these checks fail when that model is wrong.
+_MISFITS = ("memory", "returns")
 
 
 def learn(
@@ -61,7 +64,7 @@ def learn(
         seed: Chooses the split. Trying several and keeping the best result voids the guarantee.
         adaptive: Set it if the logger learned from earlier episodes. Joined logs need not.
 
-    The bounds and their proofs are in docs/certificates.md.
+    The bounds and their proofs are in docs/proofs.md.
     """
     if method not in METHODS:
         raise SurefootError(
@@ -86,13 +89,17 @@ def learn(
         raise SurefootError(
             "The log has no transition to learn from. Check its filter and `allowed`."
         )
-    failed_checks = run_checks(log, criterion, dynamics) if isinstance(log, Log) else []
+    checks = tuple(all_checks(log, criterion, dynamics)) if isinstance(log, Log) else ()
+    failed_checks = failure_notes(checks)
     guarantee, certificate = certify(sample, method, doubtful=bool(failed_checks))
     proved = guarantee.value, problem.sign * certificate.best_possible
     estimate = held_out_estimate(sample, guarantee, proved)
     fitted = assess(sample.whole.evidence, sample.whole.chain, problem.scope, guarantee.policy)
+    verdict, reasons = _verdict(certificate, estimate, failed_checks)
     notes = (
         *failed_checks,
+        *explain.reading_warnings(log),
+        *reasons,
         *explain.width_notes(sample, fitted, proved),
         *explain.optimism_notes(sample, fitted, proved),
         *explain.coverage_notes(
@@ -105,12 +112,14 @@ def learn(
         guarantee.policy.policy(problem.layout, log.names),
         certificate,
         estimate,
-        _verdict(certificate, estimate),
+        verdict,
         len(log),
         notes,
         criterion,
         method,
         Support(problem.layout, sample.whole.tried, problem.sign * fitted.q_values, visits),
+        checks,
+        log.reading,
     )
 
 
@@ -148,7 +157,17 @@ def certify(
     )
 
 
-def _verdict(certificate: Certificate, estimate: Estimate | None) -> Verdict:
+def _verdict(
+    certificate: Certificate, estimate: Estimate | None, failed_checks: list[Note]
+) -> tuple[Verdict, list[Note]]:
     if (certificate.improvement or 0.0) > 0:
-        return "certified"
-    return "likely" if estimate is not None and (estimate.gain_low or 0.0) > 0 else "not shown"
+        return "certified", []
+    if estimate is None or (estimate.gain_low or 0.0) <= 0:
+        return "not shown", []
+    if not any(note.topic in _MISFITS for note in failed_checks):
+        return "likely", []
+    reason = (
+        "The estimated gain does not count as evidence. It comes from a model of the states that "
+        "the log itself contradicts, so its interval leaves out a bias of unknown size."
+    )
+    return "not shown", [Note(reason, topic="biased estimate")]

@@ -12,10 +12,10 @@ from surefoot.confidence.budget import failure_chance
 from surefoot.confidence.scope import Range, Scope
 from surefoot.model.arrays import END, Floats
 from surefoot.model.counts import Counts
-from surefoot.model.criteria import Average, Criterion, Total, check_criterion, whole_number
+from surefoot.model.criteria import Average, Criterion, Total, check_criterion
 from surefoot.model.distributions import start_distribution
 from surefoot.model.dynamics import Dynamics
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.labels import MISSING, Label, Labels, plain, quoted
 from surefoot.model.layout import Layout
 from surefoot.model.log import Log

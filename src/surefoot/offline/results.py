@@ -7,7 +7,7 @@ from surefoot.confidence.certificate import Certificate
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Criterion
 from surefoot.model.layout import Layout
-from surefoot.model.notes import Note, number
+from surefoot.model.notes import Check, Note, number
 from surefoot.model.policy import Policy
 
 Verdict = Literal["certified", "likely", "not shown"]
@@ -77,6 +77,9 @@ class LearnResult:
     criterion: Criterion
     method: str
     support: Support
+    checks: tuple[Check, ...] = ()
+    reading: tuple[str, ...] = ()
+    """Sentences on how the log's source was read."""
 
     @property
     def headline(self) -> str:

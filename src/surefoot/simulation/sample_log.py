@@ -56,9 +56,9 @@ def sample_log(
     """
     world, rng = _World.of(mdp, start, noise, minimise), np.random.default_rng(seed)
     if draws is None and episodes is not None and pair_weights is None:
-        return _episodes(world, policy, whole_number(episodes, "episodes"), steps, rng)
+        return _episodes(world, policy, whole_number(episodes, "episodes", 0), steps, rng)
     if draws is not None and episodes is None and steps is None and policy is None:
-        return _draws(world, whole_number(draws, "draws"), pair_weights, rng)
+        return _draws(world, whole_number(draws, "draws", 0), pair_weights, rng)
     raise SurefootError(
         "sample_log needs either episodes (with a policy and steps, if you wish) "
         "or draws (with pair_weights, if you wish). Give one of the two."
@@ -187,7 +187,7 @@ def _step_limit(world: _World, rules: Floats, steps: int | None) -> int:
     if steps is None and len(rules) == 1:
         _check_episodes_end(world, rules[0])
         return MAX_LOG_ROWS
-    limit = len(rules) if steps is None else whole_number(steps, "steps", least=1)
+    limit = len(rules) if steps is None else whole_number(steps, "steps")
     if limit > len(rules) > 1:
         raise SurefootError(f"The policy covers {len(rules):,} steps. Ask for no more than that.")
     return limit
