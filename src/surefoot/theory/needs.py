@@ -1,6 +1,6 @@
 """Amounts of data, held as logarithms since most of them overflow a float."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import floor, inf
 from textwrap import fill
 from typing import Literal
@@ -11,7 +11,7 @@ from surefoot.model.notes import number
 Access = Literal["logged episodes", "simulator samples"]
 Side = Literal["lower", "upper"]
 
-_LARGEST_PLAIN = 9
+_LARGEST_PLAIN = 6
 _LARGEST_WITH_DIGITS = 1e9
 _WIDTH = 100
 
@@ -32,10 +32,13 @@ class Need:
     """The amount's logarithm: inf if no amount suffices, None if the theorem does not apply."""
     explicit: bool = False
     note: str = ""
+    amount: str = field(init=False)
+    """The amount in words or figures."""
 
-    @property
-    def amount(self) -> str:
-        """The amount in words or figures."""
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "amount", self._worded())
+
+    def _worded(self) -> str:
         if self.log10 is None:
             return "does not apply"
         if self.log10 == inf:

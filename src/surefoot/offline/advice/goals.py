@@ -84,8 +84,9 @@ def _room_to_improve(sample: Sample, certificate: Certificate) -> tuple[float, f
     expected, sign = (fitted + held_out) / 2, sample.problem.sign
     margin = expected - sign * certificate.practice
     note = (
-        f"No certified improvement is in sight: the best policy seems to be worth about "
-        f"{number(sign * expected, 3)}, and practice may be worth {number(certificate.practice, 3)}. "
-        "Only more episodes of practice itself, in the log's first batch, narrow that last figure."
+        f"No certified improvement is in sight: the best policy's value seems to be about "
+        f"{number(sign * expected, 3)}, and that of practice may be as good as "
+        f"{number(certificate.practice, 3)}. Only more episodes of practice itself, in the log's "
+        "first batch, narrow that last figure."
     )
     return fitted, margin, [note] * (margin <= 0)

@@ -1,0 +1,162 @@
+"""The five experiments. Each varies one quantity at a time, and holds the others fixed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from surefoot.model.arrays import Floats
+from surefoot.model.criteria import Criterion
+from surefoot.model.policy import Policy
+from surefoot.theory.calculator import bounds
+from surefoot.theory.chains import Chain, average_chain, discounted_chain, finite_chain
+from surefoot.theory.experiments.draws import Draws
+from surefoot.theory.experiments.trials import DELTA, Task
+from surefoot.theory.gadget import self_loop
+from surefoot.theory.jin_sidford import three_level
+
+_SIGNS = (1, -1)
+_BOTH = ("plug-in", "pessimistic")
+_CHAIN_DISCOUNT = 0.99
+"""So near 1 that epsilon = gamma^H / 2 hardly changes with H."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """A task at `x`, and the theorem's lower bound on it, where that has an explicit constant."""
+
+    x: float
+    task: Task
+    lower_bound: float | None = None
+    label: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Points whose need should grow as `variable` to the power `exponent`."""
+
+    setting: str
+    variable: str
+    exponent: int
+    unit: str
+    points: Sequence[Point]
+    learners: Sequence[str] = ("plug-in",)
+
+
+def _explicit_bound(
+    size: tuple[int, int], criterion: Criterion, epsilon: float, access: str, logger: Policy | None
+) -> float | None:
+    needs = bounds(*size, criterion, epsilon, DELTA, logging_policy=logger).needs
+    amount = next(need.log10 for need in needs if need.explicit and need.access == access)
+    return None if amount is None else 10**amount
+
+
+def _logged(build: Callable[..., Chain], steps: int) -> tuple[Chain, Task]:
+    chains = [build(sign=sign) for sign in _SIGNS]
+    collect = partial(Draws.episodes, logger=chains[0].logger, steps=steps)
+    return chains[0], Task(chains, chains[0].optimal_value / 2, collect)
+
+
+def _lock(x: float, build: Callable[..., Chain], horizon: int, label: str = "") -> Point:
+    chain, task = _logged(build, steps=horizon + 2)
+    question = chain.logger.shape, chain.criterion, task.epsilon
+    return Point(
+        x, task, _explicit_bound(*question, "logged episodes", chain.logging_policy), label
+    )
+
+
+def exponential() -> Iterator[Sweep]:
+    """(a) Episodes needed grow as A^(H+1) with a discount, and as A^H / eps^2 without."""
+
+    def discounted(x: float, horizon: int, actions: int) -> Point:
+        return _lock(x, partial(discounted_chain, horizon, actions, _CHAIN_DISCOUNT), horizon)
+
+    def finite(x: float, horizon: int, actions: int, epsilon: float) -> Point:
+        return _lock(x, partial(finite_chain, horizon, actions, epsilon), horizon)
+
+    points = [discounted(8 ** (horizon + 1), horizon, 8) for horizon in (2, 4, 7, 10)]
+    yield Sweep("Discounted, A = 8, H from 2 to 10", "A^(H+1)", 1, "episodes", points, _BOTH)
+    points = [discounted(actions, 3, actions) for actions in (2, 4, 8, 16)]
+    yield Sweep("Discounted, H = 3", "A", 4, "episodes", points, _BOTH)
+    points = [finite(3**horizon, horizon, 3, 0.1) for horizon in (2, 4, 7, 10)]
+    yield Sweep("Horizon H from 2 to 10, A = 3, eps = 0.1", "A^H", 1, "episodes", points)
+    points = [finite(inverse, 3, 3, 1 / inverse) for inverse in (10, 30, 100, 300)]
+    yield Sweep("Horizon 3, A = 3", "1/eps", 2, "episodes", points, _BOTH)
+
+
+def loggers() -> Iterator[Sweep]:
+    """(b) Uniform logging has the best worst case, and a nearly optimal logger does not help."""
+    horizon, actions = 3, 3
+    states = horizon + 2
+
+    def against(weights: Floats, label: str) -> Point:
+        logger = Policy.from_probabilities(weights)
+        build = partial(discounted_chain, horizon, gamma=_CHAIN_DISCOUNT, logging_policy=logger)
+        rarity = 1 / prod(np.sort(weights.min(axis=1))[: horizon + 1])
+        return _lock(rarity, build, horizon, label)
+
+    def greedy(share: float) -> Floats:
+        """Action 0 is optimal if the hidden reward is bad, and loses 2 eps if it is good."""
+        return np.tile(share * np.eye(actions)[0] + (1 - share) / actions, (states, 1))
+
+    points = [against(greedy(0.0), "uniform")]
+    points += [against(greedy(share), f"{share:.0%} greedy") for share in (0.25, 0.5, 0.75, 0.9)]
+    yield Sweep("Loggers that lean to an optimal policy", "R", 1, "episodes", points)
+    # The loggers belong to the experiment's design, so they do not change with its seed.
+    rng = np.random.default_rng(0)
+    tables = [rng.dirichlet(np.full(actions, evenness), states) for evenness in (30, 10, 3, 1)]
+    points = [points[0], *(against(table, "random") for table in tables)]
+    yield Sweep("Random loggers", "R", 1, "episodes", sorted(points, key=lambda point: point.x))
+
+
+def average() -> Iterator[Sweep]:
+    """(c) Under average reward, the episodes needed grow without limit as p falls."""
+    points = [
+        Point(inverse, _logged(partial(average_chain, 2, 2, 1 / inverse), steps=12)[1])
+        for inverse in (10, 100, 1_000, 10_000)
+    ]
+    yield Sweep("H = 2, A = 2, episodes of 12 steps", "1/p", 1, "episodes", points)
+
+
+def sampling() -> Iterator[Sweep]:
+    """(d) Sampling state-action pairs needs only S A / (eps^2 (1-gamma)^3) transitions."""
+
+    def gadget(x: float, states: int = 3, span: float = 10, epsilon: float = 0.05) -> Point:
+        pair = [self_loop(states, 2, 1 - 1 / span, epsilon, sign) for sign in _SIGNS]
+        bound = _explicit_bound((states, 2), pair[0].criterion, epsilon, "simulator samples", None)
+        return Point(x, Task(pair, epsilon, Draws.samples), bound)
+
+    points = [gadget(2 * states, states=states) for states in (3, 10, 30, 100)]
+    yield Sweep("A = 2, gamma = 0.9, eps = 0.05", "S A", 1, "samples", points)
+    points = [gadget(inverse, epsilon=1 / inverse) for inverse in (20, 60, 200, 600)]
+    yield Sweep("S = 3, A = 2, gamma = 0.9", "1/eps", 2, "samples", points)
+    points = [gadget(span, span=span) for span in (10, 30, 100, 300)]
+    yield Sweep("S = 3, A = 2, eps = 0.05", "1/(1-gamma)", 3, "samples", points)
+
+
+def mixing() -> Iterator[Sweep]:
+    """(e) Jin and Sidford's family needs t_mix / eps^2 samples of each pair."""
+    from surefoot.simulation.mixing import mixing_time
+
+    def family(gamma: float, gap: float) -> Task:
+        # Section 3.2 asks for a twelfth of the gap, which one wrong state in four still allows.
+        cases = three_level(4, 3, gamma, gap, "i"), three_level(4, 3, gamma, gap, "ii")
+        return Task(cases, gap / 12, Draws.per_pair)
+
+    tasks = [family(1 - 1 / span, 1 / 32) for span in (10, 100, 1_000, 10_000)]
+    points = [Point(mixing_time(task.instances[0].mdp).high, task) for task in tasks]
+    yield Sweep("N = 4, K = 3, eps = 1/384", "t_mix", 1, "samples per pair", points)
+    tasks = [family(0.9, 1 / inverse) for inverse in (32, 100, 320, 1_000)]
+    points = [Point(1 / task.epsilon, task) for task in tasks]
+    yield Sweep("N = 4, K = 3, gamma = 0.9", "1/eps", 2, "samples per pair", points)
+
+
+EXPERIMENTS: dict[str, tuple[str, Callable[[], Iterator[Sweep]]]] = {
+    "a": ("Logged episodes needed are exponential in the horizon", exponential),
+    "b": ("Uniform logging has the best worst case", loggers),
+    "c": ("Under average reward no number of episodes is enough", average),
+    "d": ("Sampling state-action pairs needs only polynomially many", sampling),
+    "e": ("Under average reward the samples needed grow with the mixing time", mixing),
+}

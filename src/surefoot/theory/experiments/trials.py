@@ -1,0 +1,83 @@
+"""The least data with which a learner finds a good policy on a pair of hard models."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import cycle
+from math import exp, floor, inf
+from typing import Any
+
+import numpy as np
+
+from surefoot.confidence.evidence import Evidence
+from surefoot.confidence.scope import Scope
+from surefoot.offline import learners
+from surefoot.offline.learners import Learner
+from surefoot.theory.chains import Chain
+from surefoot.theory.experiments.draws import Draws
+from surefoot.theory.gadget import SelfLoop
+from surefoot.theory.jin_sidford import ThreeLevel
+
+DELTA = 0.1
+"""The chance of a bad policy that the experiments allow."""
+
+LEARNERS: dict[str, Learner] = {
+    "plug-in": learners.plug_in,
+    "pessimistic": partial(learners.pessimistic, delta=DELTA),
+}
+
+_SUCCESSES_IN_A_ROW = 10
+_GAIN, _DAMPING = 10.0, 8
+_MOST_DATA = 1e15
+
+Instance = Chain | SelfLoop | ThreeLevel
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Come within `epsilon` of the best on either instance, from `collect(draws, amount)`."""
+
+    instances: Sequence[Instance]
+    epsilon: float
+    collect: Callable[[Draws, Any], Evidence]
+
+    def need(self, learner: Learner, trials: int, rng: np.random.Generator) -> float:
+        """The amount at which the learner fails with chance DELTA, on the instances in turn.
+
+        That mean chance is what the proofs bound, by Le Cam's method.
+        """
+        turns = cycle([self._trial(instance, learner, rng) for instance in self.instances])
+        return threshold(lambda amount: next(turns)(amount), trials, rng)
+
+    def _trial(
+        self, instance: Instance, learner: Learner, rng: np.random.Generator
+    ) -> Callable[[int], bool]:
+        mdp, draws = instance.mdp, Draws(instance.mdp, rng)
+        rewards = float(mdp.outcomes.reward.min()), float(mdp.outcomes.reward.max())
+        # Both models of a pair must look alike beforehand, so neither may show its reward's sign.
+        rewards = (-1.0, 1.0) if isinstance(instance, Chain) else rewards
+        scope = Scope(instance.criterion, rewards, start=mdp.start, can_end=False)
+        good_enough = instance.optimal_value - self.epsilon
+
+        def fails(amount: int) -> bool:
+            choices = learner(self.collect(draws, amount), scope)
+            return instance.value(choices.policy(mdp.layout, mdp.names)) < good_enough
+
+        return fails
+
+
+def threshold(fails: Callable[[int], bool], trials: int, rng: np.random.Generator) -> float:
+    """The amount of data at which `fails` is true with chance DELTA; inf if there is none.
+
+    The search is told no prediction. It doubles from 1 until the trials succeed, then spends
+    `trials` on Robbins and Monro's stochastic approximation of the amount's logarithm.
+    """
+    amount = 1.0
+    while any(fails(int(amount)) for _ in range(_SUCCESSES_IN_A_ROW)):
+        amount *= 2
+        if amount > _MOST_DATA:
+            return inf
+    for trial in range(trials):
+        surprise = fails(floor(amount + rng.random())) - DELTA
+        amount = max(amount * exp(_GAIN * surprise / (trial + _DAMPING)), 1.0)
+    return amount
