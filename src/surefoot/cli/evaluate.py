@@ -11,7 +11,7 @@ from click.core import ParameterSource
 from surefoot.cli.declarations import Declarations, declaration_options, parse_state
 from surefoot.cli.learn import read_aloud
 from surefoot.cli.log_options import LogSource, log_options
-from surefoot.cli.models import SPELLING, load_model, tolerance_option
+from surefoot.cli.models import READING, load_model, tolerance_option
 from surefoot.cli.objects import load_object, names_object
 from surefoot.cli.options import criterion_options, output_options
 from surefoot.cli.output import Output, emit
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from surefoot.model.log import Log
     from surefoot.model.mdp import MDP
 
-_FOR_MODELS = {"log", "discount", "horizon", "average", "total", "start", "tol", *SPELLING}
+_FOR_MODELS = {"log", "discount", "horizon", "average", "total", "start", "tol", *READING}
 _FOR_MODELS |= {"as_json", "out", "report", "confidence", "seed"}
 
 
@@ -60,7 +60,7 @@ def command(
     source: Log | MDP
     if _is_model(reference):
         _refuse_log_options(reference)
-        source = load_model(reference, **{name: log_source.arguments[name] for name in SPELLING})
+        source = load_model(reference, **{name: log_source.arguments[name] for name in READING})
         arguments = {"start": parse_state(declarations.start), "tol": tol}
     else:
         source = read_aloud(replace(log_source, paths=(reference,)))

@@ -36,7 +36,7 @@ def command(
     method: str,
     declarations: Declarations,
     output: Output,
-) -> None:
+) -> LearnResult:
     """Learn a policy from a log, and prove what it is worth.
 
     LOG is a table of past decisions: CSV, Parquet, Excel or JSON Lines. A row holds the state
@@ -53,12 +53,13 @@ def command(
     arguments = declarations.arguments(log)
     result = learn(log, criterion, method=method, **arguments)
     emit(result, output, log, advice=output.report and advice_for(result, log, arguments))
+    return result
 
 
 def read_aloud(log_source: LogSource) -> Log:
     """The log, after saying how it was read."""
     log = log_source.read()
-    note(" ".join(log.reading))
+    note(" ".join(each for each in log.reading if getattr(each, "kind", "") != "check"))
     click.echo(err=True)
     return log
 

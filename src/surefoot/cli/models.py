@@ -15,7 +15,8 @@ from surefoot.cli.options import Command
 if TYPE_CHECKING:
     from surefoot.model.mdp import MDP
 
-SPELLING = ("encoding", "decimal", "sheet")
+READING = ("reward", "cost", "terminal", "encoding", "decimal", "sheet")
+"""The options that go to `read_model`."""
 
 tolerance_option = click.option(
     "--tol", type=float, metavar="ERROR", help="The most numerical error to accept on a model."
@@ -24,14 +25,14 @@ tolerance_option = click.option(
 
 @dataclass(frozen=True)
 class ModelSource:
-    """Where a model is, and how its file is spelled."""
+    """Where a model is, and how to read it."""
 
     reference: str
-    spelling: dict[str, Any]
+    arguments: dict[str, Any]
 
     def read(self) -> MDP:
         """The model."""
-        return load_model(self.reference, **self.spelling)
+        return load_model(self.reference, **self.arguments)
 
 
 def load_model(reference: str, **arguments: Any) -> MDP:
@@ -48,10 +49,13 @@ def model_options(function: Command) -> Command:
     """Add the MODEL argument and the options for reading it; pass the command `model_source`."""
 
     @click.argument("model")
+    @click.option("--reward", metavar="NAME", help="The column or structure to maximise.")
+    @click.option("--cost", metavar="NAME", help="The column or structure to minimise.")
+    @click.option("--terminal", metavar="NAME", help="The column or label that ends an episode.")
     @spelling_options
     @wraps(function)
     def with_source(*, model: str, **others: Any) -> Any:
-        spelling = {name: others.pop(name) for name in SPELLING}
-        return function(model_source=ModelSource(model, spelling), **others)
+        arguments = {name: others.pop(name) for name in READING}
+        return function(model_source=ModelSource(model, arguments), **others)
 
     return with_source

@@ -2,24 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from surefoot.model.arrays import Bools, Floats, Ints
-from surefoot.model.labels import Labels, sort_key
+from surefoot.model.arrays import Floats, Ints
+from surefoot.model.errors import SurefootError
+from surefoot.model.labels import Label, Labels, sort_key
 from surefoot.model.layout import Layout
 from surefoot.model.log import Log
 from surefoot.model.mdp import MDP
 from surefoot.model.policy import Policy
 from surefoot.offline.results import LearnResult
-from surefoot.solvers.analysis import q_values
-from surefoot.solvers.results import Solution
+from surefoot.solvers.analysis import occupancy, q_values
+from surefoot.solvers.results import Evaluation, Solution
 
 NEARLY = 0.02
 """An action is nearly as good within this share of the usual spread of action values."""
 _ENOUGH_TRIES = 10
+_ROUNDING = 1e-9
+_MOST_ANALYSED = 1_000_000
+"""Past this many pairs times steps, describing a policy would cost as much as finding it."""
+_EDGE = r"-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
+_BIN = re.compile(f"<{_EDGE}|({_EDGE}) to <{_EDGE}|>=({_EDGE})")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +40,8 @@ class Basis:
     merit: Floats | None = None
     """Action values, with higher always better."""
     visits: Floats | None = None
+    values: Floats | None = None
+    """One for each state."""
 
     @staticmethod
     def of(policy: Policy, result: object, source: Log | MDP | None) -> Basis:
@@ -40,13 +50,14 @@ class Basis:
             support, sign = result.support, -1 if result.certificate.minimise else 1
             merit = sign * support.q_values
             return Basis(policy, support.layout, support.tried, merit, support.visits)
-        if isinstance(result, Solution) and isinstance(source, MDP):
-            merit = (-1 if result.minimise else 1) * q_values(source, result)
-            return Basis(policy, source.layout, merit=merit)
+        if isinstance(result, Solution | Evaluation) and isinstance(source, MDP):
+            return _on_model(result, source)
         _, state, _ = at = np.nonzero(policy.weights > 0)
         if not isinstance(source, Log):
             own = Layout.from_pairs(policy.states, policy.actions, state, policy.choices[at])
-            return Basis(policy, own)
+            return Basis(
+                policy, own, values=result.values if isinstance(result, Solution) else None
+            )
         states, actions = source.states.union(policy.states), source.actions.union(policy.actions)
         layout = Layout.from_mask(states, actions, np.ones((len(states), len(actions)), dtype=bool))
         pair = layout.find(
@@ -59,6 +70,11 @@ class Basis:
     def row(self) -> Ints:
         """Each state's position in the policy, or MISSING."""
         return self.policy.states.positions(self.layout.states)
+
+    @cached_property
+    def action_order(self) -> list[int]:
+        """The actions' positions in reading order."""
+        return in_order(self.layout.actions).tolist()
 
     @cached_property
     def chosen(self) -> Floats:
@@ -81,23 +97,51 @@ class Basis:
         return bool(np.isfinite(self.merit[self.tried == 0]).any())
 
     @cached_property
-    def nearly_as_good(self) -> Bools:
-        """The pairs that the policy passes over though they look about as good as its own."""
+    def lead(self) -> Floats:
+        """How much better than the policy's choice each other pair looks, in margins of NEARLY.
+
+        It is NaN for the policy's own pairs, and where too little is known.
+        """
         if self.merit is None or not np.isfinite(self.merit).any():
-            return np.zeros(self.layout.n_pairs, dtype=bool)
+            return np.full(self.layout.n_pairs, np.nan)
         merit = np.where(np.isfinite(self.merit), self.merit, np.nan)
-        margin = NEARLY * np.ptp(np.nanquantile(merit, [0.05, 0.95]))
+        low, high = np.nanquantile(merit, [0.05, 0.95])
+        margin = max(NEARLY * (high - low), _ROUNDING * max(abs(low), abs(high)), 1e-300)
         own = self.layout.sum_by_state(np.where(self.chosen > 0, self.chosen * merit, 0.0))
-        is_near = (self.chosen == 0) & (merit >= own[self.layout.pair_state] - margin)
-        if self.tried is None or self.is_pooled:
-            return is_near
-        return is_near & (self.tried >= _ENOUGH_TRIES)
+        is_rival = self.chosen == 0
+        if self.tried is not None and not self.is_pooled:
+            is_rival &= self.tried >= _ENOUGH_TRIES
+        with np.errstate(over="ignore"):
+            return np.where(is_rival, (merit - own[self.layout.pair_state]) / margin, np.nan)
+
+
+def _on_model(result: Solution | Evaluation, mdp: MDP) -> Basis:
+    if result.values is None or len(result.values) != mdp.n_states:
+        raise SurefootError("The result is not from this model. Pass the one that it came from.")
+    basis = Basis(result.policy, mdp.layout, values=result.values)
+    if mdp.n_pairs * getattr(result.criterion, "steps", 1) > _MOST_ANALYSED:
+        return basis
+    visits = occupancy(result.policy, mdp, result.criterion)
+    return replace(
+        basis,
+        merit=(-1 if result.minimise else 1) * q_values(mdp, result),
+        visits=visits if np.isfinite(visits).all() else None,
+    )
 
 
 def in_order(labels: Labels) -> Ints:
-    """Positions that put numbers and tuples in order. Text keeps the order that it was given."""
+    """Positions that put numbers, bins and tuples in order. Other text keeps its own order."""
     if all(isinstance(label, int | float) for label in labels):
         return np.argsort(np.array(list(labels), dtype=np.float64), kind="stable")
-    if all(isinstance(label, tuple) for label in labels):
-        return np.array(sorted(range(len(labels)), key=lambda at: sort_key(labels[at])))
+    if all(isinstance(label, tuple) or _BIN.fullmatch(str(label)) for label in labels):
+        return np.array(sorted(range(len(labels)), key=lambda at: reading_order(labels[at])))
     return np.arange(len(labels))
+
+
+def reading_order(label: Label) -> tuple[int, Any]:
+    """Like `sort_key`, but bins such as "<8", "8 to <16" and ">=16" follow their edges."""
+    if isinstance(label, tuple):
+        return 2, tuple(map(reading_order, label))
+    if isinstance(label, str) and (match := _BIN.fullmatch(label)):
+        return 0, float(match[1] or match[2] or "-inf")
+    return sort_key(label)

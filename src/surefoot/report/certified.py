@@ -1,21 +1,16 @@
 """Summaries of results that carry a certificate: those of `learn` and `plan`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from math import inf
-from typing import TYPE_CHECKING, Literal
 
 from surefoot.confidence.certificate import Certificate
 from surefoot.model.notes import counted, number
 from surefoot.offline.results import Estimate, LearnResult
-from surefoot.report.summary import Figure, Span, Summary, confidence_text, subject
+from surefoot.report.summary import WIDE, Figure, Span, Summary, Tone, confidence_text, subject
 from surefoot.report.wording import bound, interval
+from surefoot.simulation.results import PlanResult
 
-if TYPE_CHECKING:
-    from surefoot.simulation.plan import PlanResult
-
-_TONES: dict[str, Literal["good", "fair", "plain"]] = {
+_TONES: dict[str, Tone] = {
     "certified": "good",
     "likely": "fair",
     "not shown": "plain",
@@ -23,8 +18,8 @@ _TONES: dict[str, Literal["good", "fair", "plain"]] = {
 _NEXT_STEPS = {
     "certified": "If the assumptions hold for your system, adopt the policy, and keep logging.",
     "likely": "Try the policy on a small scale, or collect more data, before you adopt it.",
-    "not shown": "Keep current practice for now. A better policy may exist: this log does not "
-    "show one.",
+    "not shown": "Change nothing yet. A better policy may exist, but showing it takes more data, "
+    "or more of what you know about the system.",
 }
 _DOUBT = "Look into each failed check first, since the bounds rest on what it tests."
 
@@ -32,58 +27,71 @@ _DOUBT = "Look into each failed check first, since the bounds rest on what it te
 def of_learning(result: LearnResult) -> Summary:
     """The verdict against logged practice, the certificate and the estimate."""
     certificate, estimate = result.certificate, result.estimate
-    summary = _of_certificate(result, counted(result.samples, "logged transition"))
-    spans, gist = list(summary.spans), summary.gist
-    if estimate is not None:
-        text = f"about {number(estimate.value)} ({_rough(estimate.low, estimate.high)})"
-        spans.append(
-            Span("This policy", "estimate", text, estimate.low, estimate.high, estimate.value)
-        )
-    if certificate.practice is not None:
-        spans.append(_practice_span(certificate, certificate.practice, estimate))
-    if result.verdict == "certified" and certificate.improvement is not None:
-        gain = f"{bound(certificate.improvement, up=False)} {'less' if certificate.minimise else 'more'}"
-        gist = f"{_promise(certificate)}, which is at least {gain} than logged practice."
-    elif summary.notes_of("width"):
-        gist += " These bounds are wide, for reasons given below."
     is_doubted = certificate.doubtful and result.verdict != "not shown"
-    return replace(
-        summary,
+    measure = subject(result.policy.names.reward, result.criterion, minimise=certificate.minimise)
+    summary = Summary(
         label=result.verdict.capitalize() + ", with doubts" * is_doubted,
         tone="fair" if is_doubted else _TONES[result.verdict],
         headline=result.headline,
-        gist=gist,
-        policy_title="The policy" + " found (not recommended)" * (result.verdict == "not shown"),
+        gist="",
+        subject=f"From {counted(result.samples, 'logged transition')}. {measure}",
+        policy=result.policy,
+        policy_title="The policy" + " found (no gain is shown)" * (result.verdict == "not shown"),
         estimated=[] if estimate is None else _estimated(estimate),
-        estimated_title="Estimated, not guaranteed" + (f" ({estimate.method})" if estimate else ""),
-        spans=spans,
         next_step=f"{_DOUBT} " * is_doubted + _NEXT_STEPS[result.verdict],
+        notes=result.notes,
+        checks=getattr(result, "checks", ()),
+        reading=getattr(result, "reading", ()),
     )
+    summary = _certified(summary, certificate)
+    spans, gist = list(summary.spans), summary.gist
+    if estimate is not None:
+        low, high = estimate.low, estimate.high
+        text = f"about {number(estimate.value)} ({_rough(low, high)})"
+        spans.append(Span("This policy, estimated", "estimate", text, low, high, estimate.value))
+    if certificate.practice is not None:
+        spans.append(_practice_span(certificate, certificate.practice, estimate))
+    if result.verdict == "certified" and certificate.improvement is not None:
+        gain, way = (
+            bound(certificate.improvement, up=False),
+            "less" if certificate.minimise else "more",
+        )
+        gist = f"{_promise(certificate)}, which is at least {gain} {way} than logged practice."
+    return replace(summary, gist=gist, spans=spans)
 
 
 def of_planning(result: PlanResult) -> Summary:
     """How close to the best the policy is proved to be."""
-    summary = _of_certificate(result, counted(result.samples, "simulated step"))
-    if result.certificate.trivial:
-        headline = "Not shown: the samples are too few to prove anything about the policy."
-        return replace(summary, label="Not shown", tone="plain", headline=headline)
-    return summary
+    data = counted(result.samples, "simulated step")
+    measure = subject(result.policy.names.reward, result.criterion, minimise=result.minimise)
+    summary = Summary(
+        label=result.headline.partition(":")[0],
+        tone="plain",
+        headline=result.headline,
+        gist="",
+        subject=f"From {data}. {measure}",
+        policy=result.policy,
+        method=result.method,
+        notes=result.notes,
+    )
+    if result.certificate is None:
+        return summary
+    tone: Tone = "plain" if result.certificate.trivial else "good"
+    return _certified(
+        replace(summary, tone="fair" if result.reached is False else tone), result.certificate
+    )
 
 
-def _of_certificate(result: LearnResult | PlanResult, data: str) -> Summary:
-    certificate = result.certificate
+def _certified(summary: Summary, certificate: Certificate) -> Summary:
+    """The summary with what the certificate proves."""
     costs, regret = certificate.minimise, bound(certificate.regret, up=True)
     best = bound(certificate.best_possible, up=not costs)
     low, high = sorted((certificate.guaranteed, certificate.best_possible))
     limit = f"no policy {'costs less' if costs else 'earns more'} than"
-    measure = subject(result.policy.names.reward, result.criterion, minimise=costs)
-    return Summary(
-        label="Certified",
-        tone="good",
-        headline=f"Certified: the policy is proved to be within {regret} of the best possible.",
-        gist=f"{_promise(certificate)}, and {limit} {best}.",
-        subject=f"From {data}. {measure}",
-        policy=result.policy,
+    return replace(
+        summary,
+        gist=f"{_promise(certificate)}, and {limit} {best}."
+        + WIDE * bool(summary.notes_of("width")),
         proved_title=f"Proved, all together with {confidence_text(certificate.confidence)}",
         proved=[
             Figure(
@@ -96,11 +104,10 @@ def _of_certificate(result: LearnResult | PlanResult, data: str) -> Summary:
             Figure("Best possible", best, f"{limit} this"),
             Figure("Regret", regret, "no policy beats this one by more"),
         ],
-        spans=[Span("This policy", "proved", interval(low, high), low, high)],
+        spans=[Span("This policy, proved", "proved", interval(low, high), low, high)],
         guarantee=certificate.guaranteed,
         method=certificate.method,
         assumptions=certificate.assumptions,
-        notes=result.notes,
     )
 
 
@@ -139,11 +146,9 @@ def _practice_span(certificate: Certificate, limit: float, estimate: Estimate | 
 
 def _estimated(estimate: Estimate) -> list[Figure]:
     spread = f"probably {_rough(estimate.low, estimate.high)}"
-    figures = [Figure("This policy", number(estimate.value), spread)]
+    figures = [Figure("This policy", number(estimate.value), f"{spread}, on held-out data")]
     if estimate.practice is not None:
-        figures.append(
-            Figure("Logged practice", number(estimate.practice), "valued in the same way")
-        )
+        figures.append(Figure("Logged practice", number(estimate.practice), "from the same log"))
     if not (estimate.gain is None or estimate.gain_low is None or estimate.gain_high is None):
         spread = f"probably {_rough(estimate.gain_low, estimate.gain_high)}; above 0 is better"
         figures.append(Figure("Gain", number(estimate.gain), spread))

@@ -1,16 +1,13 @@
 """Everything that is said about a result, whichever kind it is."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
 
-from surefoot.confidence.certificate import Certificate
 from surefoot.model.errors import SurefootError
 from surefoot.model.log import Log
 from surefoot.model.mdp import MDP
+from surefoot.model.notes import Note
 from surefoot.offline.advice.results import Advice
 from surefoot.offline.results import LearnResult
 from surefoot.report import advised, certified, valued
@@ -18,14 +15,10 @@ from surefoot.report.basis import Basis
 from surefoot.report.rules import Rulebook, rulebook
 from surefoot.report.runs import Runs, find_runs
 from surefoot.report.summary import Summary
+from surefoot.simulation.results import PlanResult
 from surefoot.solvers.results import Evaluation, Solution
 
-if TYPE_CHECKING:
-    from surefoot.simulation.plan import PlanResult
-
-Result: TypeAlias = (
-    "LearnResult | PlanResult | Solution | Evaluation | Mapping[str, Evaluation] | Advice"
-)
+Result = LearnResult | PlanResult | Solution | Evaluation | Mapping[str, Evaluation] | Advice
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +30,14 @@ class Contents:
 
     @cached_property
     def summary(self) -> Summary:
-        """The verdict, the figures and the notes."""
+        """The verdict, the figures and the notes, among them any warnings about the file."""
+        summary = self._own_summary()
+        reading = summary.reading or getattr(self.source, "reading", ())
+        warnings = [each for each in reading if isinstance(each, Note) and each.kind == "check"]
+        notes = tuple(dict.fromkeys((*summary.notes, *warnings)))
+        return replace(summary, notes=notes, reading=reading)
+
+    def _own_summary(self) -> Summary:
         match result := self.result:
             case LearnResult():
                 return certified.of_learning(result)
@@ -50,7 +50,7 @@ class Contents:
             case Mapping():
                 if result and all(isinstance(each, Evaluation) for each in result.values()):
                     return valued.of_comparison(result)
-            case _ if isinstance(getattr(result, "certificate", None), Certificate):
+            case PlanResult():
                 return certified.of_planning(result)
         raise SurefootError(
             f"A {type(result).__name__} is not a result. "

@@ -11,6 +11,7 @@ from surefoot.model.notes import counted
 from surefoot.model.policy import Policy
 from surefoot.report.basis import Basis
 from surefoot.report.runs import Runs
+from surefoot.report.summary import Table
 from surefoot.report.wording import percent, shown
 
 _MOST_LISTED = 3
@@ -30,12 +31,12 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Rulebook:
+class Rulebook(Table):
     """The rules that matter most, as a table whose first `parts` columns give the state."""
 
-    header: list[str]
-    rows: list[list[str]]
     parts: int
+    total: int
+    """The number of rules, shown or not."""
     remarks: list[str]
 
 
@@ -74,7 +75,7 @@ def rulebook(basis: Basis, runs: Runs, most: int) -> Rulebook:
         )
     if "nearly as good" in columns and basis.tried is not None:
         remarks.append('"Nearly as good" is judged on the log itself, and is not certified.')
-    return Rulebook([*parts, names.action, *columns], rows, len(parts), remarks)
+    return Rulebook([*parts, names.action, *columns], rows, len(parts), len(ruled), remarks)
 
 
 def _rule(basis: Basis, runs: Runs, run: int) -> Rule:
@@ -83,7 +84,8 @@ def _rule(basis: Basis, runs: Runs, run: int) -> Rule:
     tried = practice = ""
     if basis.tried is not None:
         counts = np.bincount(layout.pair_action[pairs], basis.tried[pairs])
-        tried = f"{basis.tried[pairs][basis.chosen[pairs] > 0].sum():,.0f} of {counts.sum():,.0f}"
+        own = basis.tried[pairs][basis.chosen[pairs] > 0].sum()
+        tried = f"{own:,.0f} of {counts.sum():,.0f}" * basis.policy.is_deterministic
         if counts.any():
             usual = int(counts.argmax())
             practice = f"{shown(layout.actions[usual])} ({percent(counts[usual] / counts.sum())})"
@@ -125,15 +127,18 @@ def _alternatives(basis: Basis, runs: Runs, run: int, pairs: Ints) -> str:
     layout, first, end = basis.layout, int(runs.ptr[run]), int(runs.ptr[run + 1])
     states = runs.order[first:end]
     widths = layout.state_ptr[states + 1] - layout.state_ptr[states]
-    is_near = basis.nearly_as_good[pairs]
+    is_near = basis.lead[pairs] >= -1
     position = np.repeat(np.arange(first, end), widths)[is_near]
     action = layout.pair_action[pairs[is_near]]
-    texts = []
+    parts, texts = basis.policy.names.state, []
+    name = parts[min(runs.axis or 0, len(parts) - 1)]
     for each in np.unique(action):
         at, text = position[action == each], shown(layout.actions[each])
         if len(at) < len(states) and np.ptp(at) < len(at):
-            text += f" at {runs.stretch(int(at[0]), int(at[-1]))}"
+            text += f" if {name} is {runs.stretch(int(at[0]), int(at[-1]))}"
         elif len(at) < len(states):
             text += f" in {len(at):,} of {len(states):,} states"
-        texts.append(text)
-    return listing(texts, _MOST_LISTED)
+        looks_better = basis.lead[pairs[is_near]][action == each].mean() > 1
+        texts.append(text + " (looks better)" * bool(looks_better))
+    rest = len(texts) - _MOST_LISTED
+    return "; ".join(texts[:_MOST_LISTED] + [f"{rest:,} more"] * (rest > 0))

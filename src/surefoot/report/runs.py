@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from surefoot.model.arrays import Bools, Ints, run_starts
-from surefoot.model.labels import MISSING, Labels, sort_key
-from surefoot.report.basis import Basis, in_order
+from surefoot.model.labels import MISSING, Labels
+from surefoot.report.basis import Basis, in_order, reading_order
 from surefoot.report.wording import shown
 
 
@@ -73,7 +73,7 @@ def find_runs(basis: Basis) -> Runs:
 
 
 def _ranks(part: tuple[Any, ...]) -> list[int]:
-    rank = {label: at for at, label in enumerate(sorted(set(part), key=sort_key))}
+    rank = {label: at for at, label in enumerate(sorted(set(part), key=reading_order))}
     return [rank[label] for label in part]
 
 

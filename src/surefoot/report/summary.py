@@ -6,6 +6,10 @@ from typing import Literal
 from surefoot.model.criteria import Criterion
 from surefoot.model.notes import Note, NoteKind
 from surefoot.model.policy import Policy
+from surefoot.offline.checks import Check
+
+Tone = Literal["good", "fair", "plain"]
+WIDE = " These bounds are wide, for reasons given below."
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Summary:
     """A result, ready to be laid out."""
 
     label: str
-    tone: Literal["good", "fair", "plain"]
+    tone: Tone
     headline: str
     gist: str
     subject: str
@@ -61,6 +65,8 @@ class Summary:
     method: str = ""
     assumptions: tuple[str, ...] = ()
     notes: tuple[Note, ...] = ()
+    checks: tuple[Check, ...] = ()
+    reading: tuple[str, ...] = ()
 
     def notes_of(self, kind: NoteKind) -> list[Note]:
         """The notes of one kind."""

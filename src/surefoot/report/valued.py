@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from surefoot.model.notes import Note, number
-from surefoot.report.summary import Figure, Span, Summary, confidence_text, subject
+from surefoot.report.summary import WIDE, Figure, Span, Summary, confidence_text, subject
 from surefoot.report.wording import bound, interval
 from surefoot.solvers.results import Evaluation, Solution
 
@@ -69,7 +69,7 @@ def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
         label="Compared",
         tone="fair" if is_doubted else "plain" if winner is None else "good",
         headline=headline + _DOUBT * is_doubted,
-        gist="These bounds are wide, for reasons given below." * is_wide,
+        gist=WIDE.strip() * is_wide,
         subject=subject(first.policy.names.reward, first.criterion, minimise=first.minimise),
         policy=None,
         proved_title=title,
@@ -82,6 +82,8 @@ def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
         method=first.method,
         assumptions=first.assumptions,
         notes=notes,
+        checks=getattr(first, "checks", ()),
+        reading=getattr(first, "reading", ()),
     )
 
 

@@ -1,0 +1,104 @@
+"""A result as one HTML page, with no script and nothing to fetch."""
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from surefoot import __version__
+from surefoot.model.errors import SurefootError
+from surefoot.model.files import PathLike, atomic_path
+from surefoot.model.log import Log
+from surefoot.model.mdp import MDP
+from surefoot.model.notes import number
+from surefoot.offline.advice.results import Advice
+from surefoot.offline.checks import TITLES
+from surefoot.report import maps
+from surefoot.report.advised import of_advice
+from surefoot.report.axis import Axis
+from surefoot.report.contents import Contents, Result
+from surefoot.report.terminal import safe
+from surefoot.report.wording import percent
+
+_RULES_SHOWN, _RULES_FOLDED = 15, 500
+
+
+def write_report(
+    result: Result,
+    path: PathLike,
+    source: Log | MDP | None = None,
+    *,
+    advice: Advice | None = None,
+    command: str | None = None,
+) -> None:
+    """Write a result as one HTML file that works offline.
+
+    Args:
+        result: From `learn`, `plan`, `evaluate`, `compare`, `solve` or `advise`.
+        path: The file to write.
+        source: The log or model behind the result. It adds counts to an evaluation, and the
+            actions that are nearly as good to a solution.
+        advice: From `advise`, to show what to log next.
+        command: The command or code that reproduces the result.
+    """
+    if not isinstance(source, Log | MDP | None) or not isinstance(advice, Advice | None):
+        raise SurefootError(
+            "Call write_report(result, path, source, advice=...) with a log or a model as the "
+            "source, and what advise returned as the advice."
+        )
+    page = _render("page.html", Contents(result, source), advice, command)
+    with atomic_path(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def to_fragment(result: Result) -> str:
+    """The report for a notebook, with all but the verdict, bounds and policy folded away."""
+    return _render("fragment.html", Contents(result), None, None)
+
+
+def _render(template: str, contents: Contents, advice: Advice | None, command: str | None) -> str:
+    summary, rules = contents.summary, contents.rules(_RULES_SHOWN)
+    is_cut = rules is not None and rules.total > len(rules.rows)
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            summary=summary,
+            axis=Axis.around(summary.spans),
+            rules=rules,
+            more_rules=contents.rules(_RULES_FOLDED) if is_cut else None,
+            names=summary.policy and summary.policy.names,
+            advice=advice and of_advice(advice),
+            command=command,
+            **_maps(contents),
+        )
+    )
+
+
+def _maps(contents: Contents) -> dict[str, Any]:
+    basis, runs = contents.basis, contents.runs
+    found: dict[str, Any] = dict.fromkeys(("practice_map", "data_map", "tries", "values"))
+    if basis is None or runs is None:
+        return found
+    if basis.tried is not None:
+        found["practice_map"] = maps.practice_map(basis, runs, basis.tried)
+        found["data_map"] = maps.data_map(basis, runs, basis.tried)
+        found["tries"] = maps.time_by_tries(basis, basis.tried)
+    elif basis.values is not None:
+        found["values"] = maps.value_bars(basis, runs, basis.values)
+    return found | {"is_pooled": basis.is_pooled, "knows_time": basis.visits is not None}
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("surefoot.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: safe(value) if type(value) is str else value,
+    )
+    environment.filters |= {"percent": percent, "number": number}
+    environment.globals |= {"version": __version__, "titles": TITLES, "legend": maps.TRIES_LEGEND}
+    return environment
