@@ -1,24 +1,28 @@
 """Policies as tables that a spreadsheet opens."""
 
+import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from surefoot.io.tables import headers, roles
+from surefoot.io import pair_columns
+from surefoot.io.tables import roles
 from surefoot.io.tables.options import Spelling
 from surefoot.io.tables.sources import open_table
 from surefoot.io.tables.table import Table
-from surefoot.io.tables.writing import Column, state_parts, write_table
+from surefoot.io.tables.writing import Column, write_table
 from surefoot.model.arrays import Bools, Floats, Ints, run_starts
 from surefoot.model.distributions import normalised
 from surefoot.model.errors import SurefootError
 from surefoot.model.files import PathLike
 from surefoot.model.labels import Labels, Names, quoted
-from surefoot.model.limits import MAX_HORIZON
+from surefoot.model.limits import MAX_HORIZON, MAX_STEPS_TIMES_STATES, check_size
 from surefoot.model.policy import Policy, as_policy
 
 _EXPECTED = ("step", "state", "action", "probability")
+_HEADER_REMEDY = 'Head its columns "state" and "action"; for a state of several, "NAME (state)".'
+_NUMBER = re.compile(r"-?[0-9][0-9.,]*")
 
 
 def write_policy(policy: Policy, path: PathLike) -> None:
@@ -29,29 +33,35 @@ def write_policy(policy: Policy, path: PathLike) -> None:
     """
     policy = as_policy(policy)
     step, state, slot = np.nonzero(policy.weights > 0)
-    parts = state_parts(policy.states, policy.names.state)
-    action = headers.with_role(policy.names.action, "action")
+    action = policy.choices[step, state, slot]
     columns = [
         *([Column("step", step)] if policy.steps > 1 else []),
-        *(Column(headers.with_role(name, "state"), state, labels) for name, labels in parts),
-        Column(action, policy.choices[step, state, slot], policy.actions),
+        *pair_columns.state_columns(policy.states, policy.names, state),
+        *pair_columns.action_columns(policy.actions, policy.names, action),
     ]
     if not policy.is_deterministic:
         columns.append(Column("probability", policy.weights[step, state, slot]))
     write_table(path, columns)
 
 
-def read_policy(source: Any, *, encoding: str | None = None) -> Policy:
+def read_policy(
+    source: Any,
+    *,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+) -> Policy:
     """Read a policy from a path or a data frame, as `write_policy` or a person wrote it.
 
     The columns are `state` and `action`, or any names followed by "(state)" and "(action)", with
     `step` and `probability` where needed. Failing those names, the last column is the action and
-    the others are the state.
+    the others are the state. The other arguments are needed only when an error asks for them.
     """
-    with open_table(source, _EXPECTED, Spelling(encoding)) as table:
+    with open_table(source, _EXPECTED, Spelling(encoding, decimal, sheet=sheet)) as table:
         step_column, weight_column = table.find("step"), table.find("probability")
         pairs = _read_pairs(table, step_column, weight_column)
-        step, weight = np.zeros(table.n_rows, dtype=np.int64), np.ones(table.n_rows)
+        step: Ints = np.zeros(table.n_rows, dtype=np.int64)
+        weight = np.ones(table.n_rows)
         if step_column:
             step = _steps(table, step_column, pairs.wanted)
         if weight_column:
@@ -86,18 +96,27 @@ class _Pairs:
 
 
 def _read_pairs(table: Table, *others: str | None) -> _Pairs:
-    state_columns, action_columns = roles.with_role(table, "state"), roles.with_role(table, "action")
-    spare = [name for name in table.header if name not in (*others, *state_columns, *action_columns)]
+    state_columns, action_columns = (
+        roles.with_role(table, "state"),
+        roles.with_role(table, "action"),
+    )
+    spare = [
+        name for name in table.header if name not in (*others, *state_columns, *action_columns)
+    ]
     if not action_columns and (len(spare) == 1 if state_columns else len(spare) > 1):
         action_columns = [spare.pop()]
-    if len(action_columns) != 1 or not (state_columns := state_columns or spare):
-        table.require("action", 'Head its column "action", and each of the state\'s "NAME (state)".')
-        table.require("state", 'Head each of its columns "NAME (state)".')
-        raise SurefootError(f"{table.name} has several action columns. Keep one.")
+    if not action_columns:
+        table.require("action", _HEADER_REMEDY)
+    state_columns = state_columns or spare or [table.require("state", _HEADER_REMEDY)]
     wanted = roles.load_filled(table, [*state_columns, *action_columns, *others])
     states, (state,) = roles.full_labels(table, "state", (state_columns, wanted))
     actions, (action,) = roles.full_labels(table, "action", (action_columns, wanted))
-    names = Names(tuple(map(roles.user_name, state_columns)), roles.user_name(action_columns[0]))
+    heading = action_columns[0]
+    if not roles.with_role(table, "action") and (
+        heading in actions or any(_NUMBER.fullmatch(name) for name in (*state_columns, heading))
+    ):
+        raise SurefootError(f"{table.name} seems to have no header row. {_HEADER_REMEDY}")
+    names = pair_columns.names(state_columns, action_columns)
     return _Pairs(states, actions, state, action, wanted, names)
 
 
@@ -108,7 +127,9 @@ def _steps(table: Table, column: str, wanted: Bools) -> Ints:
     return step.astype(np.int64)
 
 
-def _assemble(table: Table, pairs: _Pairs, step: Ints, weight: Floats, *, is_random: bool) -> Policy:
+def _assemble(
+    table: Table, pairs: _Pairs, step: Ints, weight: Floats, *, is_random: bool
+) -> Policy:
     n_states, n_steps = len(pairs.states), int(step.max()) + 1
     rule = step * n_states + pairs.state
     rows = np.flatnonzero(pairs.wanted)
@@ -122,7 +143,8 @@ def _assemble(table: Table, pairs: _Pairs, step: Ints, weight: Floats, *, is_ran
     is_repeat = (rule[1:] == rule[:-1]) & ((action[1:] == action[:-1]) | (not is_random))
     for at in np.flatnonzero(is_repeat)[:1]:
         raise SurefootError(
-            f"{table.place(rows[at + 1])}: {describe(rule[at])} is also in {table.place(rows[at])}. "
+            f"{table.place(rows[at + 1])}: {describe(rule[at])} is also in row "
+            f"{table.row_numbers(rows[at : at + 1])[0]}. "
             'Keep one row; or, to choose at random, give each action a row and a "probability".'
         )
     starts = run_starts(rule)
@@ -134,9 +156,13 @@ def _assemble(table: Table, pairs: _Pairs, step: Ints, weight: Floats, *, is_ran
         )
     slot = np.arange(len(rule)) - starts[rule]
     shape = (n_steps * n_states, int(slot.max()) + 1)
+    what = f"rules times actions in {table.name}"
+    check_size(shape[0] * shape[1], MAX_STEPS_TIMES_STATES, what, "Mix fewer actions in a state.")
     choices, weights = np.zeros(shape, dtype=np.int32), np.zeros(shape)
     choices[rule, slot], weights[rule, slot] = action, weight[rows]
-    weights = normalised(weights, lambda at: f"{table.place(rows[starts[at[0]]])}, {describe(at[0])}")
+    weights = normalised(
+        weights, lambda at: f"{table.place(rows[starts[at[0]]])}, {describe(at[0])}"
+    )
     stages = (n_steps, n_states, -1)
     return Policy(
         pairs.states, pairs.actions, choices.reshape(stages), weights.reshape(stages), pairs.names

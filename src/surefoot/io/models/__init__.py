@@ -1,5 +1,5 @@
 """Reading and writing models."""
 
-from surefoot.io.models.formats import read_model, write_model
+from surefoot.io.models.formats import is_model, read_model, write_model
 
-__all__ = ["read_model", "write_model"]
+__all__ = ["is_model", "read_model", "write_model"]

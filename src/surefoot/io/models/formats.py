@@ -1,21 +1,123 @@
 """Choosing a model's format from its source."""
 
-from typing import Any
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal
 
-from surefoot.io.models import table
+from surefoot.io.models import drn_reader, drn_writer, npz, table, umb_reader, umb_writer
+from surefoot.io.models.explicit import from_explicit, to_explicit
+from surefoot.io.models.packed import model_errors
+from surefoot.io.models.wanted import Wanted
 from surefoot.io.tables.options import Spelling
-from surefoot.model.files import PathLike
+from surefoot.io.tables.sources import files_of, is_files
+from surefoot.model.errors import SurefootError, missing_extra
+from surefoot.model.files import PathLike, atomic_path
 from surefoot.model.gym import is_environment, read_environment
 from surefoot.model.mdp import MDP
 
+_OWN_FORMAT = re.compile(r"\.(npz|umb|drn)(?:\.(gz|xz))?\Z", re.I)
+_GYMNASIUM_ID = re.compile(r"[\w/-]+-v\d+")
+_SOURCE_LANGUAGES = (".nm", ".pm", ".prism", ".jani", ".tra")
 
-def read_model(source: Any, *, encoding: str | None = None) -> MDP:
-    """Read a model from a path, a data frame or a Gymnasium environment."""
+
+def read_model(
+    source: Any,
+    *,
+    reward: str | None = None,
+    cost: str | None = None,
+    terminal: str | None = None,
+    encoding: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+) -> MDP:
+    """Read a model from a path, a data frame, or a Gymnasium environment or its id.
+
+    A table has the columns state, action, next_state, probability, and reward or cost; `terminal`
+    and `start` are optional. A path that ends in .npz is Surefoot's own binary file, and .umb and
+    .drn are the formats of Storm and PRISM.
+
+    `reward` or `cost` names the column, or the reward structure, to maximise or to minimise.
+    `terminal` names the column of flags, or the label of the states, where episodes end.
+    `encoding`, `decimal` and `sheet` are needed only when an error asks for them.
+    """
+    wanted, spelling = Wanted(reward, cost, terminal), Spelling(encoding, decimal, sheet=sheet)
+    if _is_gymnasium_id(source):
+        source = _environment(source)
     if is_environment(source):
+        wanted.refuse("a Gymnasium environment")
         return read_environment(source)
-    return table.read(source, Spelling(encoding))
+    if is_files(source):
+        source = files_of(source)
+        path = source[0]
+        if path.suffix.lower() in _SOURCE_LANGUAGES:
+            raise SurefootError(
+                f"{path}: Surefoot does not read {path.suffix} files. "
+                "Export the model from Storm or PRISM as .umb or .drn."
+            )
+        if kind := _format_of(path):
+            if len(source) > 1:
+                raise SurefootError(f"{path} holds a whole model. Name only one such file.")
+            return _read_file(path, kind, wanted)
+    return table.read(source, wanted, spelling)
+
+
+def _read_file(path: Path, kind: str, wanted: Wanted) -> MDP:
+    with model_errors(path):
+        if kind == "npz":
+            wanted.refuse("a .npz file")
+            return npz.read(path)
+        return from_explicit((drn_reader if kind == "drn" else umb_reader).read(path), wanted)
 
 
 def write_model(mdp: MDP, path: PathLike) -> None:
-    """Save a model."""
-    table.write(mdp, path)
+    """Save a model in the format that the path's extension names.
+
+    .npz is compact, quick and exact. .csv, .tsv, .jsonl and .parquet are plain tables. .umb and
+    .drn are for Storm and PRISM, and keep only the mean reward of each state-action pair.
+    """
+    if not isinstance(mdp, MDP):
+        raise SurefootError(f"A {type(mdp).__name__} is not a model. Call write_model(mdp, path).")
+    kind, packing = _format_of(path), Path(path).suffix.lower()
+    if not kind:
+        table.write(mdp, path, others=".npz, .umb, .drn, ")
+        return
+    if kind != "drn" and packing != f".{kind}":
+        raise SurefootError(f"{path}: a .{kind} file is compressed already. Drop the {packing}.")
+    with atomic_path(path) as scratch:
+        if kind == "npz":
+            npz.write(mdp, scratch)
+        else:
+            (drn_writer if kind == "drn" else umb_writer).write(to_explicit(mdp), scratch)
+
+
+def is_model(source: str, **spelling: Any) -> bool:
+    """Whether the text names a model, and not a log. It reads no more than a table's header."""
+    if _format_of(source) or _is_gymnasium_id(source):
+        return True
+    try:
+        return table.has_model_header(source, Spelling(**spelling))
+    except SurefootError:
+        return False
+
+
+def _format_of(path: PathLike) -> str | None:
+    match = _OWN_FORMAT.search(os.fspath(path))
+    return match[1].lower() if match else None
+
+
+def _is_gymnasium_id(source: object) -> bool:
+    if not isinstance(source, str) or not _GYMNASIUM_ID.fullmatch(source):
+        return False
+    return not os.path.exists(source)  # noqa: PTH110 (Path's raises on a name that is too long)
+
+
+def _environment(name: str) -> Any:
+    try:
+        import gymnasium
+    except ImportError:
+        raise missing_extra(f"Reading the environment {name}", "gym") from None
+    try:
+        return gymnasium.make(name)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise SurefootError(f"{name} is not a file, and Gymnasium says: {error}") from None

@@ -1,20 +1,23 @@
 """A model as a plain table, with a row for each outcome of each state and action."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from surefoot.io import pair_columns
+from surefoot.io.models.wanted import Wanted
 from surefoot.io.tables import headers, roles
 from surefoot.io.tables.numbers import flags, numbers
 from surefoot.io.tables.options import Spelling
 from surefoot.io.tables.sources import open_table
 from surefoot.io.tables.table import Table
-from surefoot.io.tables.writing import Column, state_parts, write_table
+from surefoot.io.tables.writing import Column, write_table
 from surefoot.model.arrays import END, Bools, Floats, Ints
 from surefoot.model.distributions import SUM_TOLERANCE, bad_sum, normalised
 from surefoot.model.errors import SurefootError, did_you_mean
 from surefoot.model.files import PathLike
-from surefoot.model.labels import Labels, Names, quoted
+from surefoot.model.labels import Labels, quoted
 from surefoot.model.layout import Layout
 from surefoot.model.limits import MAX_STATES, MAX_TRANSITIONS, check_size
 from surefoot.model.mdp import MDP
@@ -28,23 +31,12 @@ def write(mdp: MDP, path: PathLike, others: str = "") -> None:
     """Save the table. `terminal` and `start` are there only if the model needs them."""
     outcomes, names = mdp.outcomes, mdp.names
     state = mdp.layout.pair_state[outcomes.pair]
-    parts = state_parts(mdp.states, names.state)
+    states = pair_columns.state_columns(mdp.states, names, state)
     reward = headers.with_role(names.reward, "cost" if mdp.minimise else "reward")
     columns = [
-        *(Column(headers.with_role(name, "state"), state, labels) for name, labels in parts),
-        Column(
-            headers.with_role(names.action, "action"),
-            mdp.layout.pair_action[outcomes.pair],
-            mdp.actions,
-        ),
-        *(
-            Column(
-                "next_state" if name == "state" else headers.with_role(name, "next state"),
-                outcomes.next_state,
-                labels,
-            )
-            for name, labels in parts
-        ),
+        *states,
+        *pair_columns.action_columns(mdp.actions, names, mdp.layout.pair_action[outcomes.pair]),
+        *(Column(_next_name(part.name), outcomes.next_state, part.labels) for part in states),
         Column("probability", outcomes.weight),
         Column(reward, 0.0 - outcomes.reward if mdp.minimise else outcomes.reward),
     ]
@@ -57,15 +49,25 @@ def write(mdp: MDP, path: PathLike, others: str = "") -> None:
     write_table(path, columns, others)
 
 
-def read(source: Any, spelling: Spelling) -> MDP:
+def has_model_header(source: Any, spelling: Spelling) -> bool:
+    """Whether the table is a model. A log may give probabilities too, but it has episodes."""
+    with open_table(source, _EXPECTED, spelling) as table:
+        is_log = table.find("episode") or table.find("time")
+        return bool(
+            table.find("probability") and roles.with_role(table, "next_state") and not is_log
+        )
+
+
+def read(source: Any, asked: Wanted, spelling: Spelling) -> MDP:
     """The model in a table."""
     with open_table(source, _EXPECTED, spelling) as table:
-        state_columns, (action_column, *_) = _columns(table, "state"), _columns(table, "action")
+        state_columns, action_columns = _columns(table, "state"), _columns(table, "action")
         next_columns = _next_columns(table, state_columns)
         weight_column = table.require("probability", _REMEDY)
-        reward_column, minimise = _reward_column(table)
-        flag_column, start_column = table.find("terminal"), table.find("start")
-        needed = [*state_columns, action_column, *next_columns, weight_column, reward_column]
+        reward_column, minimise = _reward_column(table, asked)
+        flag_column = table.require(asked.terminal) if asked.terminal else table.find("terminal")
+        start_column = table.find("start")
+        needed = [*state_columns, *action_columns, *next_columns, weight_column, reward_column]
         wanted = roles.load_filled(table, [*needed, flag_column, start_column])
         check_size(table.n_rows, MAX_TRANSITIONS, "transitions", "Drop the least likely ones.")
 
@@ -74,7 +76,7 @@ def read(source: Any, spelling: Spelling) -> MDP:
             table, "state", (state_columns, wanted), (next_columns, wanted & ~ends)
         )
         check_size(len(states), MAX_STATES, "states", "Group similar states.")
-        actions, (action,) = roles.full_labels(table, "action", ([action_column], wanted))
+        actions, (action,) = roles.full_labels(table, "action", (action_columns, wanted))
         weight = roles.full_numbers(table, weight_column, wanted)
         roles.check_probabilities(table, weight_column, weight, wanted)
         reward = roles.full_numbers(table, reward_column, wanted)
@@ -94,8 +96,8 @@ def read(source: Any, spelling: Spelling) -> MDP:
             place = table.place(rows[np.argmax(pair == bad)])
             raise bad_sum(f"{place}, {layout.describe(bad)}", outcomes.totals[bad])
         start = _start(table, start_column, state, wanted, len(states)) if start_column else None
-    user_names = [roles.user_name(name) for name in (*state_columns, action_column, reward_column)]
-    names = Names(tuple(user_names[:-2]), *user_names[-2:])
+    names = pair_columns.names(state_columns, action_columns)
+    names = replace(names, reward=roles.user_name(reward_column))
     return MDP.from_outcomes(layout, outcomes, start, minimise=minimise, names=names)
 
 
@@ -108,13 +110,24 @@ def _next_columns(table: Table, state_columns: list[str]) -> list[str]:
     found = _columns(table, "next_state")
     if len(found) == len(state_columns) == 1:
         return found
-    return [table.require(f"{headers.split_role(name)[0]} (next state)") for name in state_columns]
+    return [table.require(_next_name(name)) for name in state_columns]
 
 
-def _reward_column(table: Table) -> tuple[str, bool]:
+def _next_name(state_column: str) -> str:
+    if headers.folded(state_column) == "state":
+        return "next_state"
+    return f"{headers.split_role(state_column)[0]} (next state)"
+
+
+def _reward_column(table: Table, asked: Wanted) -> tuple[str, bool]:
+    if asked.payoff:
+        return table.require(asked.payoff), bool(asked.cost)
     rewards, costs = roles.with_role(table, "reward"), roles.with_role(table, "cost")
     if len(rewards + costs) > 1:
-        raise SurefootError(f"{table.name} has more than one reward or cost column. Keep one.")
+        raise SurefootError(
+            f"{table.name} has more than one reward or cost column. "
+            "Choose one with --reward or --cost."
+        )
     return (costs or _columns(table, "reward"))[0], bool(costs)
 
 

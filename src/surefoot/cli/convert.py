@@ -1,0 +1,31 @@
+"""`surefoot convert`."""
+
+from pathlib import Path
+
+import click
+
+from surefoot.cli.models import ModelSource, model_options
+from surefoot.model.errors import SurefootError
+
+
+@click.command("convert")
+@model_options
+@click.argument("target", type=click.Path(dir_okay=False, path_type=Path))
+def command(model_source: ModelSource, target: Path) -> None:
+    """Save a model in another format.
+
+    MODEL is read as by `solve`. TARGET's extension names the format: .npz is compact and exact;
+    .csv, .tsv, .jsonl and .parquet are plain tables; .umb and .drn are for Storm and PRISM.
+
+    \b
+    surefoot convert machine.csv machine.umb
+    surefoot convert protocol.drn protocol.npz --cost time --terminal done
+    surefoot convert FrozenLake-v1 lake.csv
+    """
+    from surefoot.io.models import write_model
+
+    if target.resolve() == Path(model_source.reference).resolve():
+        raise SurefootError(f"{target} is the model that is being read. Choose another name.")
+    mdp = model_source.read()
+    write_model(mdp, target)
+    click.echo(f"Saved {mdp!r} as {target}.")

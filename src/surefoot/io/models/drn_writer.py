@@ -1,0 +1,58 @@
+"""Writing DRN, Storm's explicit text format."""
+
+import gzip
+import json
+import lzma
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefoot.io.models.explicit import Explicit
+from surefoot.model.arrays import Floats
+
+NOTE, LAST_LINE = "// surefoot ", "// end"
+_OPENERS: dict[str, Any] = {
+    ".gz": partial(gzip.open, compresslevel=6),
+    ".xz": partial(lzma.open, preset=1),
+}
+_BLOCK_STATES = 10_000
+
+
+def write(model: Explicit, path: Path) -> None:
+    """Save a model that has one structure of rewards on its choices."""
+    ((name, rewards),) = model.rewards.items()
+    labels: dict[int, str] = defaultdict(str)
+    for label, states in model.labels.items():
+        for state in states.tolist():
+            labels[state] += f" {label}"
+    opener = _OPENERS.get(path.suffix.lower(), open)
+    with opener(path, "wt", encoding="utf-8", newline="\n") as file:
+        file.write(
+            f"{NOTE}{json.dumps(model.note, default=str)}\n@type: MDP\n@parameters\n\n"
+            f"@reward_models\n{name}\n@nr_states\n{model.n_states}\n"
+            f"@nr_choices\n{len(model.action)}\n@model\n"
+        )
+        for first in range(0, model.n_states, _BLOCK_STATES):
+            file.write("".join(_block(model, rewards["choices"], labels, first)))
+        file.write(f"{LAST_LINE}\n")
+
+
+def _block(model: Explicit, reward: Floats, labels: dict[int, str], first: int) -> Iterator[str]:
+    state_ptr = model.state_ptr[first : first + _BLOCK_STATES + 1].tolist()
+    choices = slice(state_ptr[0], state_ptr[-1])
+    choice_ptr = model.choice_ptr[choices.start : choices.stop + 1]
+    branches = slice(choice_ptr[0], choice_ptr[-1])
+    listed = zip(model.target[branches].tolist(), model.probability[branches].tolist(), strict=True)
+    lines = (f"\t\t{target} : {probability!r}\n" for target, probability in listed)
+    parts = model.action[choices], reward[choices], np.diff(choice_ptr)
+    rows = zip(*(part.tolist() for part in parts), strict=True)
+    for state, n_choices in enumerate(np.diff(state_ptr).tolist(), first):
+        yield f"state {state} [0]{labels.get(state, '')}\n"
+        for action, payoff, n_branches in islice(rows, n_choices):
+            yield f"\taction {model.action_names[action]} [{payoff!r}]\n"
+            yield from islice(lines, n_branches)
