@@ -23,13 +23,30 @@ def sign_of(sign: object) -> float:
     return 1.0 if sign == 1 else -1.0
 
 
+def pair_weights(policy: Policy, layout: Layout, step: int = 0) -> Floats:
+    """Each pair's probability. As in `evaluate`, a state without a rule chooses uniformly."""
+    policy = as_policy(policy)
+    weights = layout.weights(policy, step if policy.steps > 1 else 0)
+    return layout.shares(weights + (layout.sum_by_state(weights) == 0)[layout.pair_state])
+
+
+def stationary_weights(policy: Policy, layout: Layout) -> Floats:
+    """The same, for a closed form that needs one rule for all steps."""
+    return pair_weights(_stationary(policy, "policy"), layout)
+
+
 def logger_weights(policy: Policy) -> tuple[Layout, Floats]:
     """The layout of all the policy's states and actions, and its probabilities as `[s, a]`."""
+    policy = _stationary(policy, "logging policy")
+    layout = Layout.from_labels(policy.states, policy.actions)
+    return layout, layout.weights(policy).reshape(layout.n_states, -1)
+
+
+def _stationary(policy: Policy, name: str) -> Policy:
     policy = as_policy(policy)
     if policy.steps > 1:
         raise SurefootError(
-            "The logging policy changes from step to step, which the theorems do not cover. "
+            f"The {name} changes from step to step, which the theorems do not cover. "
             "Pass one rule for all steps."
         )
-    layout = Layout.from_labels(policy.states, policy.actions)
-    return layout, layout.weights(policy).reshape(layout.n_states, -1)
+    return policy

@@ -18,8 +18,14 @@ from surefoot.model.labels import Label
 from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP
 from surefoot.model.outcomes import Outcomes
-from surefoot.model.policy import Policy
-from surefoot.theory.arguments import between, logger_weights, sign_of
+from surefoot.model.policy import Policy, as_policy
+from surefoot.theory.arguments import (
+    between,
+    logger_weights,
+    pair_weights,
+    sign_of,
+    stationary_weights,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +56,7 @@ class Chain:
         """{state: action} that opens the lock."""
         return dict(self.layout.labels(pair) for pair in self._keys)
 
-    @property
+    @cached_property
     def _keys(self) -> Ints:
         locked = self.path if self.goal is None else self.path[:-1]
         return self.layout.find(locked, self.logger[locked].argmin(axis=1))
@@ -77,12 +83,10 @@ class Chain:
 
     def reach(self, policy: Policy) -> float:
         """The chance that an episode of `policy` ever gets to the hidden reward."""
-        opens = float(
-            prod(
-                self.layout.weights(policy, step if policy.steps > 1 else 0)[key]
-                for step, key in enumerate(self._keys)
-            )
-        )
+        layout, keys = self.layout, self._keys
+        if self.goal is None and as_policy(policy).steps > 1:
+            return float(prod(pair_weights(policy, layout, t)[key] for t, key in enumerate(keys)))
+        opens = float(stationary_weights(policy, layout)[keys].prod())
         if self.goal is None:
             return opens
         return opens * self.leak / (1 - opens + opens * self.leak)

@@ -13,7 +13,7 @@ from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP
 from surefoot.model.outcomes import Outcomes
 from surefoot.model.policy import Policy
-from surefoot.theory.arguments import between, sign_of
+from surefoot.theory.arguments import between, sign_of, stationary_weights
 
 _START, _LOOP, _SINK = 0, 1, 2
 
@@ -46,7 +46,7 @@ class SelfLoop:
 
     def value(self, policy: Policy) -> float:
         """gamma / (1 - gamma p), where p is a stationary policy's chance of staying."""
-        weights = self.mdp.layout.weights(policy).reshape(self.states, -1)
+        weights = stationary_weights(policy, self.mdp.layout).reshape(self.states, -1)
         return _loop_value(self.criterion.gamma, float(weights[_LOOP] @ self.stay))
 
     @property

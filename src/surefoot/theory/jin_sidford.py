@@ -12,10 +12,11 @@ from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Average, whole_number
 from surefoot.model.errors import SurefootError
 from surefoot.model.layout import Layout
+from surefoot.model.limits import MAX_TRANSITIONS, check_size
 from surefoot.model.mdp import MDP
 from surefoot.model.outcomes import Outcomes
 from surefoot.model.policy import Policy
-from surefoot.theory.arguments import between
+from surefoot.theory.arguments import between, stationary_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,7 @@ class ThreeLevel:
     def stationary_distribution(self, policy: Policy) -> Floats:
         """The long-run share of each state: Lemma 5, and Appendix B for a randomised policy."""
         n, gamma, stay = len(self.p), self.gamma, self.p.ravel()
-        chosen = self.mdp.layout.weights(policy)[: stay.size]
+        chosen = stationary_weights(policy, self.mdp.layout)[: stay.size]
         flow = chosen / (n * (2 - gamma) * (1 - gamma * stay))
         first = np.full(n, (1 - gamma) / (n * (2 - gamma)))
         return np.concatenate((first, flow * (1 - gamma), flow * gamma * (1 - stay)))
@@ -102,6 +103,7 @@ def three_level(
     gamma, epsilon = between(gamma, "gamma"), between(epsilon, "epsilon", high=0.5)
     if case not in ("i", "ii"):
         raise SurefootError(f'There is no case {case!r}. Pass "i" or "ii".')
+    check_size(2 * n * k * (n + 2), MAX_TRANSITIONS, "transitions", "Ask for fewer states.")
     p, state = np.full((n, k), gamma), np.arange(n)
     p[state, (state + 1) % k] += epsilon * (1 - gamma)
     if case == "ii":

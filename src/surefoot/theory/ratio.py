@@ -13,6 +13,7 @@ from surefoot.model.mdp import MDP
 from surefoot.model.notes import number
 from surefoot.model.policy import Policy, as_policy
 from surefoot.solvers.analysis import occupancy
+from surefoot.theory.arguments import pair_weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +57,11 @@ def occupancy_ratio(
         _at_step(policy, mdp, step) if criterion is None else occupancy(policy, mdp, criterion)
         for policy in map(as_policy, (target, logging_policy))
     )
+    for pair in np.flatnonzero(np.isinf(wanted) & np.isinf(logged))[:1]:
+        raise SurefootError(
+            f"Both policies repeat {mdp.layout.describe(pair)} for ever, so their totals have no "
+            "ratio. Use a discount, a horizon or the average."
+        )
     with np.errstate(divide="ignore"):
         ratios = np.divide(wanted, logged, out=np.zeros(mdp.n_pairs), where=wanted > 0)
     return OccupancyRatio(ratios, float(ratios.max()), *mdp.layout.labels(ratios.argmax()))
@@ -67,9 +73,7 @@ def _at_step(policy: Policy, mdp: MDP, step: int | None) -> Floats:
     layout, here = mdp.layout, mdp.start
     for now in range(last + 1):
         if now == 0 or policy.steps > 1:
-            weights = layout.weights(policy, now)
-        for state in np.flatnonzero((here > 0) & (layout.sum_by_state(weights) == 0))[:1]:
-            policy.distribution(layout.states[state])  # Raises, naming the state.
+            weights = pair_weights(policy, layout, now)
         taken = here[layout.pair_state] * weights
         here = taken @ mdp.transitions
     return taken

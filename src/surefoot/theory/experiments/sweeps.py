@@ -10,6 +10,7 @@ import numpy as np
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Criterion
 from surefoot.model.policy import Policy
+from surefoot.simulation.mixing import mixing_time
 from surefoot.theory.calculator import bounds
 from surefoot.theory.chains import Chain, average_chain, discounted_chain, finite_chain
 from surefoot.theory.experiments.draws import Draws
@@ -138,7 +139,6 @@ def sampling() -> Iterator[Sweep]:
 
 def mixing() -> Iterator[Sweep]:
     """(e) Jin and Sidford's family needs t_mix / eps^2 samples of each pair."""
-    from surefoot.simulation.mixing import mixing_time
 
     def family(gamma: float, gap: float) -> Task:
         # Section 3.2 asks for a twelfth of the gap, which one wrong state in four still allows.
