@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.io.logs.request import Request
 from surefoot.io.tables.parts import damaged
 from surefoot.model.arrays import END, Bools, Ints, owners, pointers
 from surefoot.model.errors import SurefootError, missing_extra
@@ -33,13 +32,12 @@ def _data_folder(path: Any) -> Path | None:
     return next((each for each in folders if os.path.isfile(each / "metadata.json")), None)  # noqa: PTH113
 
 
-def read_minari(source: Any, request: Request | None = None) -> Log:
+def read_minari(source: Any) -> Log:
     """The episodes as a log. A termination ends an episode, and a truncation only cuts it.
 
     Minari keeps one more observation than actions, so the last step of a cut episode is an
     ordinary transition. Tuple, Dict, MultiDiscrete and MultiBinary spaces give tuples as labels.
     """
-    _refuse_options(request or Request())
     name = str(source) if isinstance(source, str | os.PathLike) else source.id
     with _minari_errors(name):
         dataset = _open(source) if isinstance(source, str | os.PathLike) else source
@@ -78,15 +76,6 @@ def read_minari(source: Any, request: Request | None = None) -> Log:
     )
     _check_steps(log, is_end | is_cut, name)
     return log
-
-
-def _refuse_options(request: Request) -> None:
-    for option, value in vars(request).items():
-        if value and option != "spelling":
-            raise SurefootError(
-                f"--{option.replace('_', '-').removesuffix('s')} does not apply to a Minari data "
-                "set, which has no columns. Leave it out, or save the log with write_log first."
-            )
 
 
 @contextmanager

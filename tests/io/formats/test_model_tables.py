@@ -1,0 +1,85 @@
+import pandas as pd
+import polars as pl
+import pytest
+
+import surefoot as sf
+from surefoot.io.models import is_model
+from tests.io.formats.cases import MACHINE, MACHINE_VALUES, described
+
+HEADER, *ROWS = MACHINE.splitlines()
+
+
+def test_a_table_solves_to_the_values_worked_out_by_hand(machine):
+    solution = sf.solve(machine, sf.Discounted(0.5), tol=1e-10)
+    assert solution.values == pytest.approx(MACHINE_VALUES)
+    assert solution.value == pytest.approx(MACHINE_VALUES[0])
+    assert solution.policy.to_dict() == {"good": "run", "worn": "repair"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        MACHINE.replace(",", ";").replace(".", ","),
+        "\ufeff" + MACHINE.replace("\n", "\r\n"),
+        "The machine\n\n" + MACHINE.replace("\nworn", "\n,,,,,,\n\nworn"),
+        "\n".join([" State ,ACTION,Next state,Probability,Cost,Terminal,Start", *ROWS]),
+        "\n".join([HEADER, *reversed(ROWS)]),
+        MACHINE.replace("0.75", "75%").replace("0.25", "25%"),
+        MACHINE.replace(",0,\n", ",no,\n").replace(",1,\n", ",YES,\n"),
+        MACHINE.replace("run,,", "run,scrapped,"),
+        MACHINE + "good,run,worn,0,99,0,\n",
+    ],
+)
+def test_tables_as_people_save_them(saved, machine, text):
+    assert described(sf.read_model(saved(text))) == described(machine)
+
+
+def test_frames_and_workbooks(saved, machine, tmp_path):
+    frame = pd.read_csv(saved(MACHINE))
+    frame.to_excel(tmp_path / "model.xlsx", index=False, startrow=2, startcol=1)
+    for source in (frame, pl.read_csv(saved(MACHINE)), tmp_path / "model.xlsx"):
+        assert described(sf.read_model(source)) == described(machine)
+
+
+def test_columns_can_be_named(saved, machine):
+    path = saved(MACHINE.replace("cost,terminal", "euros,scrapped"))
+    mdp = sf.read_model(path, cost="euros", terminal="scrapped")
+    assert described(mdp)[:3] == described(machine)[:3]
+    assert mdp.names.reward == "euros"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.75", "0.7", 'row 2, state "good", action "run": the probabilities sum to 0.95, not 1'),
+        ("0.75", "-0.75", 'row 2, column "probability": -0.75 is not a probability'),
+        ("0.75", "", 'row 2, column "probability": the cell is empty'),
+        (",30,", ",lots,", 'row 5, column "cost": "lots" is not a number'),
+        (",30,", ",inf,", 'row 5, column "cost"'),
+        ("repair,good", "repair,Good", '"Good" has no rows of its own. Did you mean "good"'),
+        ("repair,good", "repair,", 'row 6, column "next_state": the state is missing'),
+        ("probability", "prob.", 'no column "probability"'),
+        ("cost", "price", 'no column "reward"'),
+        ("terminal", "reward", "more than one reward or cost column"),
+        ("0,0,1\n", "0,0,0.5\n", 'column "start": the probabilities sum to 0.5'),
+        ("10,0,\n", "10,0,\nTotal,,,3,45.5,,\n", 'row 7, column "next_state"'),
+        ("10,0,\n", f"10,0,\n{ROWS[-1]}\n", "sum to 2, not 1"),
+    ],
+)
+def test_a_faulty_table_is_refused_with_its_place(saved, old, new, message):
+    with pytest.raises(sf.SurefootError, match=message):
+        sf.read_model(saved(MACHINE.replace(old, new)))
+
+
+def test_a_model_is_told_from_a_log_with_propensities(saved):
+    log = "episode,state,action,next_state,probability,reward\n1,a,b,a,0.5,1\n"
+    assert not is_model(str(saved(log)))
+    assert not is_model("absent.csv")
+    assert all(map(is_model, [str(saved(MACHINE)), "a.UMB", "a.drn.gz", "a.npz", "Taxi-v4"]))
+
+
+@pytest.mark.parametrize("name", ["model.xyz", "model.umb.gz", "absent/model.npz"])
+def test_a_refused_write_leaves_nothing(machine, tmp_path, name):
+    with pytest.raises(sf.SurefootError, match=name):
+        sf.write_model(machine, tmp_path / name)
+    assert not list(tmp_path.iterdir())
