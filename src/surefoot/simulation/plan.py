@@ -8,9 +8,9 @@ from typing import Any
 
 from surefoot.confidence.budget import failure_chance
 from surefoot.confidence.scope import Range
-from surefoot.model.criteria import Criterion, check_criterion, whole_number
+from surefoot.model.criteria import Criterion, check_criterion
 from surefoot.model.distributions import start_distribution
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.files import PathLike
 from surefoot.model.limits import check_size
 from surefoot.model.notes import Note, counted

@@ -131,7 +131,8 @@ class Premises:
             source = "as estimated from the samples; declare a return range if you know one"
         return bounds, (
             f"After any step, under this policy and under the best one, that step's {self.noun} "
-            f"and the expected {self.noun}s to come add up to a value {self._span(bounds)}, {source}."
+            f"and the expected {self.noun}s to come add up to a value {self._span(bounds)}, "
+            f"{source}."
         )
 
     def _check_within(self, seen: Outcomes, rewards: Floats, bounds: Range, kind: str) -> None:
@@ -161,7 +162,7 @@ class Premises:
 
 
 def _most(rewards: Floats, targets: Floats, ends: np.ndarray) -> float:
-    """A limit on returns: the best last reward if only that can gain, or else twice the estimate."""
+    """A limit on returns: the best last reward if no other gains, or else twice the estimate."""
     if rewards.max(where=~ends, initial=-inf) <= 0:
         return float(rewards.max(initial=0.0))
     return 2 * float(max(targets.max(), rewards.max()))

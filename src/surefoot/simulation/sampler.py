@@ -97,7 +97,7 @@ class Sampler:
         for piece in range(pieces):
             low, high = total * piece // pieces, total * (piece + 1) // pieces
             first, last = np.searchsorted(ptr, low, "right") - 1, np.searchsorted(ptr, high)
-            shares = np.diff(np.clip(ptr[first : last + 1], low, high))
+            shares = np.diff(ptr[first : last + 1].clip(low, high)).astype(np.int64)
             yield Chunk(pairs[first:last], shares, self._seed(_SAMPLES, self.rounds, piece))
 
     def _run(self, chunks: Iterator[Chunk]) -> Tally:

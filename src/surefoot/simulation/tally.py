@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.model.arrays import Floats, Ints, run_starts
+from surefoot.model.arrays import Floats, Ints, run_starts, sum_into
 from surefoot.model.outcomes import Outcomes
 
 MOST_REWARDS = 64
@@ -73,4 +73,4 @@ def _shared_out(group: Ints, place: Floats, weight: Floats) -> Floats:
     cell = np.minimum(place.astype(np.int64), _CELLS - 1)
     point, upper = group * (_CELLS + 1) + cell, weight * (place - cell)
     size = (group[-1] + 1) * (_CELLS + 1)
-    return np.bincount(point, weight - upper, size) + np.bincount(point + 1, upper, size)
+    return sum_into(size, point, weight - upper) + sum_into(size, point + 1, upper)

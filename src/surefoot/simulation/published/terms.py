@@ -1,0 +1,147 @@
+"""A request in the papers' terms: rewards from 0 to 1, and a budget fixed in advance."""
+
+import sys
+from collections.abc import Callable
+from math import ceil, inf, log, sqrt
+
+import numpy as np
+
+from surefoot.confidence.bellman import bellman_upper
+from surefoot.confidence.certificate import Certificate
+from surefoot.confidence.choices import Choices
+from surefoot.confidence.evidence import Evidence
+from surefoot.confidence.regions import likelihood_region
+from surefoot.confidence.robust import lower_bound
+from surefoot.model.arrays import END, Floats
+from surefoot.model.criteria import Average, FiniteHorizon
+from surefoot.model.errors import SurefootError
+from surefoot.model.notes import Note, counted, number
+from surefoot.model.policy import Policy
+from surefoot.simulation.mixing import mixing_time
+from surefoot.simulation.premises import TooFewSamplesError
+from surefoot.simulation.request import Reply, Request
+from surefoot.simulation.sources import ModelSource
+
+_PILOT_SAMPLES = 64
+_METHOD = "Bellman bound on the optimum, and the likelihood ball for the policy, on all samples"
+
+
+class Terms:
+    """Scales rewards and epsilon, settles the budget, and certifies the policy that results."""
+
+    def __init__(self, request: Request, name: str) -> None:
+        self.request, self.name, self.sampler = request, name, request.sampler
+        self.layout, self.n_pairs = request.layout, request.layout.n_pairs
+        self.notes: list[Note] = []
+        premises, can_end = request.premises, request.premises.can_end
+        self.require(self.n_pairs, request.budget or inf)
+        if premises.reward_range is None:
+            affordable = (request.budget or inf) / (4 * self.n_pairs)
+            self.sampler.top_up(int(np.clip(affordable, 1, _PILOT_SAMPLES)))
+            can_end = bool((self.sampler.total.outcomes.next_state == END).any())
+        low, high = premises.reward_range or premises.rewards(self.sampler.total.outcomes)[0]
+        if can_end and isinstance(request.criterion, Average):
+            raise SurefootError(f'{name} needs a system that never ends. Use method="auto".')
+        self.low, high = (min(low, 0.0), max(high, 0.0)) if can_end else (low, high)
+        self.width = (high - self.low) or 1.0
+
+    @property
+    def horizon(self) -> float:
+        """B = 1 / (1 - gamma), or the number of steps."""
+        criterion = self.request.criterion
+        return (
+            criterion.steps if isinstance(criterion, FiniteHorizon) else 1 / (1 - criterion.gamma)
+        )
+
+    def scaled(self, rewards: Floats | float) -> Floats:
+        """Rewards on the scale from 0 to 1. An ended episode earns `scaled(0)` a step."""
+        return (np.asarray(rewards) - self.low) / self.width
+
+    def mixing_time(self) -> float:
+        """The user's bound on every policy's mixing time or, for a known model, a computed one."""
+        source, bound = self.sampler.source, self.request.mixing_time
+        if bound is None and isinstance(source, ModelSource):
+            bound = mixing_time(source.mdp).high
+            self.notes.append(Note(f"The model's mixing time is at most {bound:,}."))
+        if bound is None or bound == inf:
+            raise SurefootError(
+                f"{self.name} needs a finite bound on every policy's mixing time, and none is "
+                'known. Give one with mixing_time= or --mixing-time; or use method="auto".'
+            )
+        return max(bound, 1.0)
+
+    def settle(self, formula: Callable[[float], float], largest: float) -> tuple[float, int]:
+        """The scaled epsilon, at most `largest`, and the number of samples; which it announces.
+
+        `formula` gives the theorem's samples for a scaled epsilon, but for an unstated constant.
+        With only a budget, epsilon is the least that the formula allows.
+        """
+        request, constant = self.request, self.request.constant
+        if request.epsilon is None:
+            assert request.budget is not None
+            samples = request.budget
+            epsilon = _least(lambda each: constant * formula(each) <= samples, largest)
+            text = f"{self.name} spends the budget of {counted(samples, 'sample')}."
+        else:
+            epsilon = min(max(request.epsilon / self.width, 1e-30), largest)
+            asked = max(constant * formula(epsilon), self.sampler.samples, self.n_pairs)
+            samples = ceil(min(asked, request.budget or inf))
+            text = (
+                f"{self.name} asks for {number(asked)} samples for epsilon {request.epsilon:g}, "
+                f"taking its unstated constant as {constant:g}. That count certifies nothing."
+            )
+            if request.budget is None and asked > self.sampler.source.default_budget:
+                raise SurefootError(
+                    f"{text} It is more than this simulator's default budget. Give a budget or a "
+                    'smaller constant, or use method="auto".'
+                )
+            text += f" The budget cuts it to {samples:,}." * (samples < asked)
+        print(text, file=sys.stderr, flush=True)
+        self.notes.append(Note(text, topic="budget"))
+        return epsilon, samples
+
+    def require(self, least: float, samples: float) -> None:
+        """Refuse to run on fewer than `least` samples."""
+        if samples < least:
+            raise SurefootError(
+                f"{self.name} needs at least {counted(least, 'sample')} here, not {samples:,}. "
+                "Raise the budget or the constant."
+            )
+
+    def draw_evenly(self, samples: int) -> None:
+        """Oblivious samples: the same number of each pair."""
+        each = -(-samples // self.n_pairs)
+        self.sampler.top_up(min(each, (self.request.budget or samples * 2) // self.n_pairs))
+
+    def reply(self, policy: Policy) -> Reply:
+        """The policy in the user's names, with a certificate if the samples give one."""
+        choices, certificate = Choices.of(policy, self.layout), None
+        try:
+            certificate = self._certify(choices)
+        except TooFewSamplesError as error:
+            self.notes.append(Note(f"There is no certificate. {error}", "width", "certificate"))
+        names = self.request.premises.simulator.names
+        return Reply(choices.policy(self.layout, names), tuple(self.notes), certificate)
+
+    def _certify(self, choices: Choices) -> Certificate:
+        """The likelihood ball holds the true model, so it bounds a policy from the same samples."""
+        total, premises, delta = self.sampler.total, self.request.premises, self.request.delta
+        if not total.exact:
+            raise TooFewSamplesError('The rewards seldom repeat; method="auto" can certify those.')
+        fit, evidence = premises.fit(total.outcomes), Evidence(self.layout, total.outcomes)
+        # The radius subtracts terms of size N log N, so allow for their rounding.
+        most = float(total.counts.max())
+        allowance = np.exp(-1e-15 * most * log(most))
+        region = likelihood_region(evidence, fit.scope, allowance * delta / 2)
+        guaranteed = lower_bound(region, fit.scope, choices).value
+        best = bellman_upper(evidence, fit.scope, delta / 2).value
+        return premises.certificate(fit, guaranteed, best, delta, _METHOD)
+
+
+def _least(is_enough: Callable[[float], bool], largest: float) -> float:
+    """The least epsilon that passes, by bisection; `largest` if none does."""
+    low, high = 1e-12, largest
+    for _ in range(50):
+        middle = sqrt(low * high)
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high
