@@ -58,9 +58,12 @@ def command(context: click.Context, folder: Path, seed: int, as_json: bool) -> N
 
 
 def _habit() -> dict[int, dict[int, float]]:
-    """A standing order, whatever the stock."""
-    mix = {order: _WHIM / len(_ORDERS) + (1 - _WHIM) * (order == _USUAL) for order in _ORDERS}
-    return dict.fromkeys(range(_CAPACITY + 1), mix)
+    """A standing order, whenever it fits on the shelf."""
+    usual = [_USUAL * (stock + _USUAL <= _CAPACITY) for stock in range(_CAPACITY + 1)]
+    return {
+        stock: {each: _WHIM / len(_ORDERS) + (1 - _WHIM) * (each == order) for each in _ORDERS}
+        for stock, order in enumerate(usual)
+    }
 
 
 def _write_log(path: Path, seed: int) -> None:

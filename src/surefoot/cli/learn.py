@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from surefoot.offline.advice import Advice
     from surefoot.offline.results import LearnResult
 
+_MOST_ADVISED = 1_000_000
+"""Outcomes times steps. Advice for so many takes a few seconds."""
+
 
 @click.command("learn")
 @log_options
@@ -59,17 +62,22 @@ def command(
 def read_aloud(log_source: LogSource) -> Log:
     """The log, after saying how it was read."""
     log = log_source.read()
-    note(" ".join(each for each in log.reading if getattr(each, "kind", "") != "check"))
+    note(" ".join(log.reading))
     click.echo(err=True)
     return log
 
 
 def advice_for(result: LearnResult, log: Log, arguments: dict[str, Any]) -> Advice | None:
-    """Advice for the report, on a batch as large as the log. The report can do without it."""
+    """Advice for the report on a batch as large as the log, unless that would take long."""
     from surefoot.offline.advice import advise
 
+    layout = result.support.layout
+    outcomes = min(len(log), layout.n_pairs * layout.n_states) + layout.n_pairs
+    steps = max(len(log) // log.n_episodes, getattr(result.criterion, "steps", 1))
+    if outcomes * steps > _MOST_ADVISED:
+        return None
     try:
         return advise(log, result.criterion, log.n_episodes, **arguments)
     except SurefootError as error:
-        note(f"The report has no advice on what to log next. {error}")
+        note(f"The report does not project what more data would certify. {error}")
         return None

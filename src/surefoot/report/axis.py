@@ -7,7 +7,7 @@ from surefoot.model.notes import number
 from surefoot.report.summary import Span
 
 _MARGIN = 0.08
-_MOST_INTERVALS = 5
+_MOST_INTERVALS = 6.5
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,8 @@ def of_learning(result: LearnResult) -> Summary:
         estimated=[] if estimate is None else _estimated(estimate),
         next_step=f"{_DOUBT} " * is_doubted + _NEXT_STEPS[result.verdict],
         notes=result.notes,
-        checks=getattr(result, "checks", ()),
-        reading=getattr(result, "reading", ()),
+        checks=result.checks,
+        reading=result.reading,
     )
     summary = _certified(summary, certificate)
     spans, gist = list(summary.spans), summary.gist

@@ -1,13 +1,12 @@
 """Everything that is said about a result, whichever kind it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from surefoot.model.errors import SurefootError
 from surefoot.model.log import Log
 from surefoot.model.mdp import MDP
-from surefoot.model.notes import Note
 from surefoot.offline.advice.results import Advice
 from surefoot.offline.results import LearnResult
 from surefoot.report import advised, certified, valued
@@ -30,14 +29,7 @@ class Contents:
 
     @cached_property
     def summary(self) -> Summary:
-        """The verdict, the figures and the notes, among them any warnings about the file."""
-        summary = self._own_summary()
-        reading = summary.reading or getattr(self.source, "reading", ())
-        warnings = [each for each in reading if isinstance(each, Note) and each.kind == "check"]
-        notes = tuple(dict.fromkeys((*summary.notes, *warnings)))
-        return replace(summary, notes=notes, reading=reading)
-
-    def _own_summary(self) -> Summary:
+        """The verdict, the figures and the notes."""
         match result := self.result:
             case LearnResult():
                 return certified.of_learning(result)

@@ -1,5 +1,6 @@
 """A result as one HTML page, with no script and nothing to fetch."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -18,6 +19,7 @@ from surefoot.report.advised import of_advice
 from surefoot.report.axis import Axis
 from surefoot.report.contents import Contents, Result
 from surefoot.report.terminal import safe
+from surefoot.report.text import to_text
 from surefoot.report.wording import percent
 
 _RULES_SHOWN, _RULES_FOLDED = 15, 500
@@ -41,22 +43,40 @@ def write_report(
         advice: From `advise`, to show what to log next.
         command: The command or code that reproduces the result.
     """
-    if not isinstance(source, Log | MDP | None) or not isinstance(advice, Advice | None):
-        raise SurefootError(
-            "Call write_report(result, path, source, advice=...) with a log or a model as the "
-            "source, and what advise returned as the advice."
-        )
-    page = _render("page.html", Contents(result, source), advice, command)
+    page = _render("page.html", describe(result, source, advice=advice), command)
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def to_fragment(result: Result) -> str:
-    """The report for a notebook, with all but the verdict, bounds and policy folded away."""
-    return _render("fragment.html", Contents(result), None, None)
+@dataclass(frozen=True, eq=False, repr=False)
+class Description:
+    """Prints as the command line's text, and shows as the report in a notebook."""
+
+    contents: Contents
+    advice: Advice | None
+
+    def __repr__(self) -> str:
+        advised = [] if self.advice is None else [to_text(self.advice, self.contents.source)]
+        return "\n\n".join([to_text(self.contents.result, self.contents.source), *advised])
+
+    def _repr_html_(self) -> str:
+        return _render("fragment.html", self, None)
 
 
-def _render(template: str, contents: Contents, advice: Advice | None, command: str | None) -> str:
+def describe(
+    result: Result, source: Log | MDP | None = None, *, advice: Advice | None = None
+) -> Description:
+    """A result in full, to print or to show in a notebook. The arguments are `write_report`'s."""
+    if not isinstance(source, Log | MDP | None) or not isinstance(advice, Advice | None):
+        raise SurefootError(
+            "The source must be the log or the model behind the result, and the advice must be "
+            "what advise returned."
+        )
+    return Description(Contents(result, source), advice)
+
+
+def _render(template: str, description: Description, command: str | None) -> str:
+    contents, advice = description.contents, description.advice
     summary, rules = contents.summary, contents.rules(_RULES_SHOWN)
     is_cut = rules is not None and rules.total > len(rules.rows)
     return (
@@ -77,13 +97,17 @@ def _render(template: str, contents: Contents, advice: Advice | None, command: s
 
 def _maps(contents: Contents) -> dict[str, Any]:
     basis, runs = contents.basis, contents.runs
-    found: dict[str, Any] = dict.fromkeys(("practice_map", "data_map", "tries", "values"))
+    found: dict[str, Any] = dict.fromkeys(
+        ("practice_map", "data_map", "tries", "thinnest", "values")
+    )
     if basis is None or runs is None:
         return found
     if basis.tried is not None:
         found["practice_map"] = maps.practice_map(basis, runs, basis.tried)
         found["data_map"] = maps.data_map(basis, runs, basis.tried)
         found["tries"] = maps.time_by_tries(basis, basis.tried)
+        if basis.visits is not None and not basis.is_pooled:
+            found["thinnest"] = maps.thinnest(basis, basis.tried, basis.visits)
     elif basis.values is not None:
         found["values"] = maps.value_bars(basis, runs, basis.values)
     return found | {"is_pooled": basis.is_pooled, "knows_time": basis.visits is not None}

@@ -8,12 +8,14 @@ from surefoot.model.arrays import Floats, Ints, entries
 from surefoot.model.notes import number
 from surefoot.report.basis import Basis
 from surefoot.report.runs import Runs
+from surefoot.report.summary import Table
 from surefoot.report.wording import percent, shown
 
-MOST_ROWS = 24
+_MOST_ROWS = 24
 _MOST_COLUMNS = 25
+_MOST_THIN = 8
 _TRIES = (1, 10, 100, 1000)
-_SHARES = (1e-12, 0.1, 0.4, 0.8)
+_SHARES = (1e-12, 0.15, 0.45, 0.85)
 TRIES_LEGEND = ("never", "under 10 times", "under 100", "under 1,000", "1,000 or more")
 
 
@@ -56,9 +58,9 @@ def bands(basis: Basis, runs: Runs, rank: Floats, criterion: str) -> Bands:
     """Every state; or stretches of a numeric state; or else the states of highest `rank`."""
     labels, size = basis.layout.states, basis.layout.n_states
     is_line = runs.axis is not None and not isinstance(labels[0], tuple)
-    if size > MOST_ROWS and is_line and len(runs) <= MOST_ROWS // 2:
+    if size > _MOST_ROWS and is_line and len(runs) <= _MOST_ROWS // 2:
         # Each run is divided on its own, so that no band hides a change of action.
-        width = -(-size // (MOST_ROWS - len(runs)))
+        width = -(-size // (_MOST_ROWS - len(runs)))
         ends = list(zip(runs.ptr[:-1].tolist(), runs.ptr[1:].tolist(), strict=True))
         cuts = [
             (at, min(at + width, end)) for first, end in ends for at in range(first, end, width)
@@ -68,8 +70,8 @@ def bands(basis: Basis, runs: Runs, rank: Floats, criterion: str) -> Bands:
             [runs.order[first:end] for first, end in cuts],
             f"A row holds up to {width:,} states.",
         )
-    kept = runs.order[np.sort(np.argsort(-rank[runs.order], kind="stable")[:MOST_ROWS])]
-    caption = f"These are the {MOST_ROWS} of {size:,} states {criterion}." * (size > MOST_ROWS)
+    kept = runs.order[np.sort(np.argsort(-rank[runs.order], kind="stable")[:_MOST_ROWS])]
+    caption = f"These are the {_MOST_ROWS} of {size:,} states {criterion}." * (size > _MOST_ROWS)
     return Bands([shown(labels[state]) for state in kept], list(kept[:, np.newaxis]), caption)
 
 
@@ -106,6 +108,17 @@ def time_by_tries(basis: Basis, tried: Floats) -> list[float]:
     weights = basis.chosen if basis.visits is None else basis.visits
     shares = np.bincount(np.digitize(tried, _TRIES), weights, len(TRIES_LEGEND))
     return (shares / (shares.sum() or 1.0)).tolist()
+
+
+def thinnest(basis: Basis, tried: Floats, visits: Floats) -> Table:
+    """The policy's choices that are made most often for each time that the log tried them."""
+    strain, names = visits / np.maximum(tried, 1), basis.policy.names
+    rows = [
+        [*map(shown, basis.layout.labels(pair)), f"{tried[pair]:,.0f}", percent(visits[pair])]
+        for pair in np.argsort(-strain, kind="stable")[:_MOST_THIN]
+        if strain[pair] > 0
+    ]
+    return Table([", ".join(names.state), names.action, "times tried", "share of time"], rows)
 
 
 def value_bars(basis: Basis, runs: Runs, values: Floats) -> Bars:

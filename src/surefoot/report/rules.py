@@ -1,5 +1,6 @@
 """A policy as a short table of rules that a person can read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ from surefoot.report.summary import Table
 from surefoot.report.wording import percent, shown
 
 _MOST_LISTED = 3
+_BETTER = "*"
 
 
 @dataclass(frozen=True)
@@ -61,21 +63,29 @@ def rulebook(basis: Basis, runs: Runs, most: int) -> Rulebook:
         [*(rule.when if len(parts) > 1 else [", ".join(rule.when)]), rule.action, *cells]
         for rule, *cells in zip(rules, *columns.values(), strict=True)
     ]
-    remarks = []
+    remarks = list(_remarks(basis, columns))
     if len(kept) < len(ruled):
-        of = "the policy's time" if basis.visits is not None else "the log"
-        of = "the states" if basis.tried is None else of
-        remarks.append(
-            f"These {len(kept):,} of {len(ruled):,} rules cover {percent(weight[kept].sum())} of "
-            f"{of}. Save the whole policy with --out or write_policy."
+        of = "the log" if basis.tried is not None else "the states"
+        of = "the policy's time" if basis.visits is not None else of
+        share = percent(weight[kept].sum())
+        remarks.insert(
+            0,
+            f"These {len(kept):,} of {len(ruled):,} rules cover {share} of {of}. "
+            "Save the whole policy with --out or write_policy.",
         )
-    if basis.policy.steps > 1 and columns:
-        remarks.append(
-            "Steps count from 0. Counts and alternatives are for the first step's action."
-        )
-    if "nearly as good" in columns and basis.tried is not None:
-        remarks.append('"Nearly as good" is judged on the log itself, and is not certified.')
     return Rulebook([*parts, names.action, *columns], rows, len(parts), len(ruled), remarks)
+
+
+def _remarks(basis: Basis, columns: dict[str, list[str]]) -> Iterator[str]:
+    alternatives = columns.get("nearly as good", [])
+    if basis.policy.steps > 1:
+        first = " The other columns are for the first step's action."
+        yield "Steps count from 0." + first * bool(columns.keys() - {"share of time"})
+    if alternatives and basis.tried is not None:
+        yield '"Nearly as good" is judged on the log itself, and is not certified.'
+    if any(_BETTER in cell for cell in alternatives):
+        why = " on the log, which alone may be luck" * (basis.tried is not None)
+        yield f"{_BETTER} This action looks better than the policy's{why}."
 
 
 def _rule(basis: Basis, runs: Runs, run: int) -> Rule:
@@ -130,15 +140,15 @@ def _alternatives(basis: Basis, runs: Runs, run: int, pairs: Ints) -> str:
     is_near = basis.lead[pairs] >= -1
     position = np.repeat(np.arange(first, end), widths)[is_near]
     action = layout.pair_action[pairs[is_near]]
-    parts, texts = basis.policy.names.state, []
+    lead, parts, texts = basis.lead[pairs[is_near]], basis.policy.names.state, []
     name = parts[min(runs.axis or 0, len(parts) - 1)]
-    for each in np.unique(action):
-        at, text = position[action == each], shown(layout.actions[each])
+    for each in sorted(np.unique(action), key=lambda each: -lead[action == each].max()):
+        at = position[action == each]
+        text = shown(layout.actions[each]) + _BETTER * bool(lead[action == each].mean() > 1)
         if len(at) < len(states) and np.ptp(at) < len(at):
             text += f" if {name} is {runs.stretch(int(at[0]), int(at[-1]))}"
         elif len(at) < len(states):
             text += f" in {len(at):,} of {len(states):,} states"
-        looks_better = basis.lead[pairs[is_near]][action == each].mean() > 1
-        texts.append(text + " (looks better)" * bool(looks_better))
+        texts.append(text)
     rest = len(texts) - _MOST_LISTED
     return "; ".join(texts[:_MOST_LISTED] + [f"{rest:,} more"] * (rest > 0))

@@ -12,6 +12,8 @@ from surefoot.model.labels import MISSING, Labels
 from surefoot.report.basis import Basis, in_order, reading_order
 from surefoot.report.wording import shown
 
+_FEW = 15
+
 
 @dataclass(frozen=True, eq=False)
 class Runs:
@@ -69,7 +71,9 @@ def find_runs(basis: Basis) -> Runs:
                 order = np.lexsort((levels[axis], *others[::-1]))
                 lines = run_starts(np.zeros(size), *others[:, order])
                 choices.append(_along(basis, axis, order, lines))
-    return min(choices, key=len)
+    fewest = min(choices, key=len)
+    # Where neighbours agree only by chance, the numbers are ids, and a range would mislead.
+    return choices[0] if len(fewest) > max(size / 2, _FEW) else fewest
 
 
 def _ranks(part: tuple[Any, ...]) -> list[int]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from surefoot.model.criteria import Criterion
-from surefoot.model.notes import Note, NoteKind
+from surefoot.model.notes import Check, Note, NoteKind
 from surefoot.model.policy import Policy
-from surefoot.offline.checks import Check
 
 Tone = Literal["good", "fair", "plain"]
 WIDE = " These bounds are wide, for reasons given below."

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 WIDTH = 100
-_INDENT, _GAP = "  ", "   "
-_NARROWEST = 20
+_INDENT, _GAP = "  ", "  "
+_NARROWEST = 16
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?%?|<1%|-?inf|-?")
 
@@ -37,7 +37,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """
     body = [[safe(cell) for cell in row] for row in rows]
     lines = [[safe(cell) for cell in header]] * bool(header) + body
-    widths = _fitted([max(map(_width, column)) for column in zip(*lines, strict=True)])
+    widths = _widths(lines)
+    if header and widths != _fitted(widths):
+        # The header gives way first, down to its longest word.
+        words = [max(cell.split() or [""], key=len) for cell in lines[0]]
+        widths = _widths([words, *body])
+    widths = _fitted(widths)
     lines = [
         list(part)
         for line in lines
@@ -52,6 +57,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join((_INDENT + _GAP.join(line)).rstrip() for line in lines)
 
 
+def _widths(lines: list[list[str]]) -> list[int]:
+    return [max(1, *map(_width, column)) for column in zip(*lines, strict=True)]
+
+
 def _fitted(widths: list[int]) -> list[int]:
     """The widths with the greatest cut down alike, until they fit or are as narrow as reads."""
     room = WIDTH - len(_INDENT) - len(_GAP) * (len(widths) - 1)
@@ -63,9 +72,7 @@ def _fitted(widths: list[int]) -> list[int]:
 def _wrapped(text: str, width: int) -> list[str]:
     if len(text) <= width:
         return [text]
-    return textwrap.wrap(
-        text, width, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False
-    )
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
 
 
 def _width(text: str) -> int:

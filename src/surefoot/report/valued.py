@@ -9,27 +9,28 @@ from surefoot.report.wording import bound, interval
 from surefoot.solvers.results import Evaluation, Solution
 
 _EXACT_DIGITS = 7
-_NEGLIGIBLE = 1e-4
+_NEGLIGIBLE, _ROUNDING = 1e-4, 1e-8
 _DOUBT = " A failed check makes the assumptions doubtful."
 
 
 def of_solution(solution: Solution) -> Summary:
     """The optimal value and its numerical error."""
-    value, error = number(solution.value, _EXACT_DIGITS), solution.error_bound
+    value, error = _exact(solution.value, solution.error_bound), solution.error_bound
     verb, error_text = "costs" if solution.minimise else "earns", bound(error, up=True, digits=2)
     payoff = solution.policy.names.reward
     return Summary(
         label="Solved",
         tone="good",
         headline=f"Solved: the best policy {verb} {value} from the start.",
-        gist=f"The numerical error of that value, and the policy's loss, are at most {error_text}.",
+        gist=f"Apart from the rounding shown, that is right to within {error_text}, and no policy "
+        "is better by more.",
         subject=subject(payoff, solution.criterion, minimise=solution.minimise),
         policy=solution.policy,
         proved_title="Exact for this model",
         proved=[
             Figure("Value", value, "from the model's start"),
-            Figure("Lowest", number(solution.values.min(), _EXACT_DIGITS), "from any one state"),
-            Figure("Highest", number(solution.values.max(), _EXACT_DIGITS), "from any one state"),
+            Figure("Lowest", _exact(solution.values.min(), error), "from any one state"),
+            Figure("Highest", _exact(solution.values.max(), error), "from any one state"),
             Figure("Error bound", error_text, "on every value, and on the policy's loss"),
         ],
         method=solution.method,
@@ -82,9 +83,14 @@ def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
         method=first.method,
         assumptions=first.assumptions,
         notes=notes,
-        checks=getattr(first, "checks", ()),
-        reading=getattr(first, "reading", ()),
+        checks=first.checks,
+        reading=first.reading,
     )
+
+
+def _exact(value: float, error: float) -> str:
+    """A computed value, which is 0 if only rounding keeps it from being so."""
+    return number(0.0 if abs(value) <= error < _ROUNDING else value, _EXACT_DIGITS)
 
 
 def _is_exact(evaluation: Evaluation) -> bool:
@@ -96,7 +102,7 @@ def _limits(evaluation: Evaluation) -> str:
     if not _is_exact(evaluation):
         return interval(evaluation.low, evaluation.high)
     error = max(evaluation.high - evaluation.value, evaluation.value - evaluation.low)
-    return f"{number(evaluation.value, _EXACT_DIGITS)}, to within {bound(error, up=True, digits=2)}"
+    return f"{_exact(evaluation.value, error)}, to within {bound(error, up=True, digits=2)}"
 
 
 def _proved_best(evaluations: Mapping[str, Evaluation]) -> str | None:

@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from surefoot.model.criteria import Criterion
 from surefoot.model.dynamics import Dynamics
 from surefoot.model.log import Log
-from surefoot.model.notes import Note
-from surefoot.offline.checks.check import FALSE_ALARMS, TITLES, Check
+from surefoot.model.notes import Check, Note
+from surefoot.offline.checks.check import FALSE_ALARMS, TITLES
 from surefoot.offline.checks.dependence import Comparison
 from surefoot.offline.checks.gaps import check_gaps
 from surefoot.offline.checks.returns import check_returns
 
-__all__ = ["FALSE_ALARMS", "TITLES", "Check", "all_checks", "failure_notes", "run_checks"]
+__all__ = ["FALSE_ALARMS", "TITLES", "all_checks", "failure_notes", "run_checks"]
 
 
 def all_checks(log: Log, criterion: Criterion, dynamics: Dynamics | None = None) -> list[Check]:

@@ -1,32 +1,15 @@
-"""The outcome of one check."""
-
-from dataclasses import dataclass
-from typing import Literal
+"""What the checks share: their titles, and how small a p-value must be."""
 
 FALSE_ALARMS = 0.05
 _STATISTICAL_CHECKS = 4
 
 TITLES = {
-    "drift": "Outcomes are stable over time",
-    "noise": "The noise does not depend on the state or action",
-    "memory": "The state holds all that matters of the past",
-    "gaps": "No time steps are skipped",
-    "returns": "The model reproduces what logged practice achieved",
+    "drift": "Are outcomes stable over time?",
+    "noise": "Is the noise alike in all the states and actions that share it?",
+    "memory": "Does the state hold all that matters of the past?",
+    "gaps": "Is every time step there?",
+    "returns": "Does the model reproduce what logged practice achieved?",
 }
-
-
-@dataclass(frozen=True)
-class Check:
-    """What a check found. It is "skipped" where the log has too little to test."""
-
-    topic: str
-    status: Literal["passed", "failed", "skipped"]
-    detail: str
-
-    @property
-    def title(self) -> str:
-        """The assumption that was checked."""
-        return TITLES.get(self.topic, self.topic.capitalize())
 
 
 def is_significant(p_value: float) -> bool:

@@ -9,8 +9,8 @@ from surefoot.model.arrays import Bools, Ints
 from surefoot.model.dynamics import Dynamics
 from surefoot.model.labels import MISSING, Labels, quoted
 from surefoot.model.log import Log
-from surefoot.model.notes import counted, number
-from surefoot.offline.checks.check import Check, is_significant, p_text
+from surefoot.model.notes import Check, counted, number
+from surefoot.offline.checks.check import is_significant, p_text
 from surefoot.offline.checks.sample import Sample, spread
 from surefoot.offline.checks.tables import LEAST_ROWS, classes, strongest
 
@@ -25,6 +25,8 @@ _REMEDIES = {
     "noise": "The dynamics assume that it does not: give them a group() that separates those "
     "states and actions.",
 }
+_DRIFT = "{} in the first quarter and {} in the last"
+_STATE = "{} in the lowest quarter of states and {} in the highest"
 
 Columns = dict[str, NDArray[Any]]
 
@@ -115,7 +117,10 @@ class Comparison:
         effect, outcome = names[finding.table]
         is_there = stratum == finding.stratum
         place = self._place(rows[is_there][0])
-        change = self._change(rows[is_there], covariates[effect][is_there]) * (topic == "drift")
+        ends = _DRIFT if topic == "drift" else ""
+        if effect == "depends on the state" and _are_rising(self.log.states):
+            ends = _STATE
+        change = ends and self._change(rows[is_there], covariates[effect][is_there], outcome, ends)
         return Check(
             topic,
             "failed",
@@ -130,16 +135,30 @@ class Comparison:
         group = self.dynamics.group
         return f", most clearly in group {quoted(group(state, action))}" if group else ""
 
-    def _change(self, rows: Ints, time: NDArray[Any]) -> str:
-        """How far a numeric noise moved."""
-        noises, noise = self.log.noises, self.log.noise
-        if not self.pools_noise or noises is None or noise is None:
+    def _change(self, rows: Ints, covariate: NDArray[Any], outcome: str, ends: str) -> str:
+        """How far a numeric outcome moves from one end of the covariate to the other."""
+        log = self.log
+        if outcome == "noise" and log.noises is not None and log.noise is not None:
+            if not _are_numbers(log.noises):
+                return ""
+            values = np.array(list(log.noises))[log.noise[rows]]
+        elif outcome == "next state":
             return ""
-        if not all(isinstance(label, int | float) for label in noises):
+        else:
+            values = -log.reward[rows] if log.minimise else log.reward[rows]
+        low, high = np.quantile(covariate, [0.25, 0.75], method="nearest")
+        if low == high:
             return ""
-        values = np.array(list(noises))[noise[rows[np.argsort(time, kind="stable")]]]
-        first, *_, last = (number(part.mean(), 3) for part in np.array_split(values, 4))
-        return f": its mean is {first} in the first quarter and {last} in the last"
+        means = values[covariate <= low].mean(), values[covariate >= high].mean()
+        return ": its mean is " + ends.format(*(number(mean, 3) for mean in means))
+
+
+def _are_numbers(labels: Labels) -> bool:
+    return all(isinstance(label, int | float) for label in labels)
+
+
+def _are_rising(labels: Labels) -> bool:
+    return _are_numbers(labels) and list(labels) == sorted(labels)
 
 
 def _busiest(strata: Ints) -> tuple[Ints, Ints]:

@@ -4,8 +4,7 @@ import numpy as np
 
 from surefoot.model.arrays import Floats
 from surefoot.model.log import Log
-from surefoot.model.notes import counted
-from surefoot.offline.checks.check import Check
+from surefoot.model.notes import Check, counted
 from surefoot.offline.checks.sample import Sample, spread
 
 _MOST_TESTED = 500_000

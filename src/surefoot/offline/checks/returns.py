@@ -12,8 +12,8 @@ from scipy.special import chdtrc
 from surefoot.model.arrays import END, Bools, Floats, Ints
 from surefoot.model.criteria import Criterion, FiniteHorizon
 from surefoot.model.log import Log
-from surefoot.model.notes import counted, number
-from surefoot.offline.checks.check import Check, is_significant, p_text
+from surefoot.model.notes import Check, counted, number
+from surefoot.offline.checks.check import is_significant, p_text
 from surefoot.offline.checks.sample import Sample, spread
 
 _MOST_TESTED = 100_000
