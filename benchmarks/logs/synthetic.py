@@ -1,5 +1,7 @@
 """A large log with 1,000 states and 5 actions, written straight from DuckDB."""
 
+import sys
+
 import duckdb
 
 STATES, ACTIONS, STEPS, SUCCESSORS = 1000, 5, 100, 10
@@ -27,6 +29,10 @@ def write_log(path, rows, *, by_time=False):
     config = {"memory_limit": "3GB", "temp_directory": f"{path}.spill"}
     with duckdb.connect(config=config) as connection:
         connection.execute("SET enable_progress_bar = false")
-        connection.sql(log).write_parquet(
-            str(path)
-        ) if path.suffix == ".parquet" else connection.sql(log).write_csv(str(path))
+        connection.execute(f"COPY ({log}) TO ?", [str(path)])
+
+
+if __name__ == "__main__":
+    path, rows, order = sys.argv[1:]
+    write_log(path, int(rows), by_time=order == "time")
+    print("{}")

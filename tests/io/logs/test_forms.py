@@ -45,6 +45,7 @@ TEXTS = {
     "title": "Sales, by state and action\nExported 2024-01-05\n\n" + CLEAN,
     "padded title": "Sales,,,,,\n,,,,,\n" + CLEAN,
     "blank rows": "\n" + "".join(LINES[:3]) + "\n,,,,,\n  \n" + "".join(LINES[3:]) + "\n\n",
+    "repeated header": as_text([HEADER, *ROWS[:2], HEADER, *ROWS[2:]]),
     "header case": CLEAN.replace(LINES[0], " Episode ,TIME,State, action,Reward ,Terminal\n"),
     "spaces": CLEAN.replace(",", " , "),
     "no-break spaces": CLEAN.replace("low", "low\u00a0").replace("0.5", "\u00a00.5"),

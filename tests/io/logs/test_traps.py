@@ -76,7 +76,6 @@ def test_a_number_that_could_be_read_two_ways(tmp_path):
         (CLEAN + "b,12,low,wait,0,False\n", "row 7 comes after its episode has ended, in .*row 4"),
         (CLEAN.replace("1250.25", "1250,25"), "row 3 has 7 cells"),
         (CLEAN.replace("b,10,high", 'b,10,"high'), "row 3: a quoted value is not closed"),
-        (CLEAN + CLEAN, "row 7 repeats the header"),
         (PLAIN + "a,go,1\n" + PLAIN + "a,go,1\n", "row 3 repeats the header"),
         (CLEAN.replace("reward", "rewrad"), 'no column "reward". Did you mean "rewrad"'),
         (CLEAN.replace("terminal", "state"), 'columns 3 and 6 are both named "state"'),
@@ -152,3 +151,9 @@ def test_the_limit_on_rows(tmp_path, monkeypatch):
     monkeypatch.setattr("surefoot.io.logs.read.MAX_LOG_ROWS", 4)
     with pytest.raises(sf.SurefootError, match=r"limit of 4.*count_log"):
         read(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize("number", ["5,000", "5.000", "5\u00a0000", "\uff15"])
+def test_a_dressed_number_that_stays_text_is_reported(tmp_path, number):
+    log = read(tmp_path, PLAIN + f'0,go,0\n"{number}",go,0\n', last_row="ended")
+    assert f'"{number}" was read as text' in warnings(log)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from surefoot.io.logs.minari import is_minari, read_minari
 from surefoot.io.logs.order import arrange
 from surefoot.io.logs.pairing import Pairing
 from surefoot.io.logs.request import Columns, Request, resolve
@@ -75,7 +76,7 @@ def read_request(source: Any, request: Request) -> Log:
 def foreign_log(source: Any, request: Request) -> Log | None:
     """The log in a source that is not a table, if `source` is one."""
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if only is not None:  # MINARI
+    if not is_minari(only):
         return None
     if request != Request():
         raise SurefootError(

@@ -158,6 +158,11 @@ def resolve(table: Table, request: Request) -> Columns:
             f"The state has {len(state)} columns and the next state has {len(next_state)}. "
             "List the same number, in the same order."
         )
+    if action in state:
+        raise SurefootError(
+            f'The column "{action}" is both the state and the action. '
+            "For the action before, add a column of its own."
+        )
     noise = one("noise") if request.noise else None
     bins = {table.require(str(name)): rule for name, rule in (request.bins or {}).items()}
     for name in bins.keys() - {*state, action, *next_state, noise}:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from surefoot.io.logs import bins, filters
 from surefoot.io.logs.request import Columns
-from surefoot.io.tables.labels import Coded, combined, gathered, natural_key, read_labels
+from surefoot.io.tables.database import literal
+from surefoot.io.tables.labels import Coded, combined, gathered, in_natural_order, read_labels
 from surefoot.io.tables.numbers import NO_VALUE, flags, numbers
 from surefoot.io.tables.table import Table
 from surefoot.io.tables.times import times
@@ -72,9 +73,27 @@ def wanted_rows(table: Table, columns: Columns, *, may_be_none: bool) -> Bools:
     if is_blank.any():
         table.remarks.append(f"Skipped {counted(is_blank.sum(), 'blank row')}.")
         wanted &= ~is_blank
+    wanted &= ~_repeated_headers(table, columns)
     if not wanted.any() and not may_be_none:
         raise SurefootError(f"{table.name} has only blank rows. Export it again with data.")
     return wanted
+
+
+def _repeated_headers(table: Table, columns: Columns) -> Bools | np.bool_:
+    """The rows that files leave behind when they are joined end to end."""
+    if table.type_of(columns.reward) != "VARCHAR":
+        return np.False_
+    is_header = table.compute(columns.reward, f"coalesce(x, '') = {literal(columns.reward)}")
+    if is_header.any():
+        is_header &= table.compute(columns.action, f"coalesce(x, '') = {literal(columns.action)}")
+    if is_header.any():
+        if not columns.time:
+            raise SurefootError(
+                f"{table.place(is_header.argmax())} repeats the header, and no time column says "
+                "how the pieces fit. Remove it, or give the later piece as a --batch."
+            )
+        table.remarks.append(f"Skipped {counted(is_header.sum(), 'repeated header')}.")
+    return is_header
 
 
 def read_rows(table: Table, columns: Columns, wanted: Bools) -> tuple[Rows, Vocabulary]:
@@ -124,7 +143,7 @@ def _labels(table: Table, columns: Columns, sides: Sequence[tuple[str, Bools]]) 
 
 
 def _episodes(table: Table, names: Sequence[str], wanted: Bools) -> Coded:
-    parts = [read_labels(table, [(name, wanted)], natural_key) for name in names]
+    parts = [read_labels(table, [(name, wanted)], in_natural_order) for name in names]
     for name, (part,) in zip(names, parts, strict=True):
         for row in np.flatnonzero((part.codes == MISSING) & wanted)[:1]:
             raise table.bad_cell(row, name, "the episode is missing, and every row needs its own")

@@ -47,7 +47,7 @@ def _ranks(episode: Ints, time: NDArray[Any] | None) -> Ints:
 
 
 def _by_time(time: NDArray[Any]) -> Index:
-    if time.dtype.kind == "i" and int(time.max()) - int(time.min()) <= len(time):
+    if time.dtype == np.int32 and int(time.max()) - int(time.min()) <= len(time):
         return _by_key(time, np.empty(0, np.int32))
     return np.argsort(time).astype(np.int32)
 

@@ -9,6 +9,7 @@ from surefoot.io.tables.database import Database, file_literal, literal
 from surefoot.io.tables.headers import HEAD_ROWS, header_row
 from surefoot.io.tables.options import Spelling
 from surefoot.io.tables.parts import Part, pick, plain_text, text_errors
+from surefoot.io.tables.words import unmarked
 from surefoot.model.errors import SurefootError
 from surefoot.model.notes import counted
 
@@ -35,7 +36,7 @@ class DelimitedPart(Part):
         description = f"text separated by {_SEPARATORS[self.separator]}"
         if self._header_row > 1:
             description += f", with the header in row {self._header_row}"
-        super().__init__(name, [cell.strip() for cell in header], description)
+        super().__init__(name, [str(unmarked(cell)) for cell in header], description)
         self._is_plain = self._header_row == 1 and not any({"\n", "\r"} & set(c) for c in header)
 
     def _find_header(self, expected: Collection[str]) -> tuple[str, int, list[str]]:

@@ -1,7 +1,7 @@
 """Columns of labels, as positions in a sorted list."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from surefoot.io.tables import words
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools, Ints
-from surefoot.model.labels import MISSING, Label, label_text, sort_key
+from surefoot.model.labels import MISSING, label_text, sort_key
 from surefoot.model.notes import Note
 
 _INTEGER_LINES = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_DIGITS = re.compile(r"[0-9]+")
 _BLOCK = 1 << 16
 _STRIDE = 16 * _BLOCK
 
-Order = Callable[[Any], Any]
+Order = Callable[[Collection[Any]], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,18 @@ class Coded:
         return self.labels[self.codes[row]]
 
 
-def natural_key(label: Label) -> tuple[int, Any]:
-    """Like `sort_key`, but with "p9" before "p10"."""
-    if not isinstance(label, str):
-        return sort_key(label)
-    return 1, (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label), label)
+def in_order(labels: Collection[Any]) -> list[Any]:
+    """Numbers by value, and text by its letters."""
+    return sorted(labels, key=sort_key)
+
+
+def in_natural_order(labels: Collection[Any]) -> list[Any]:
+    """Like `in_order`, but with "p9" before "p10"."""
+    if not all(isinstance(label, str) for label in labels):
+        return in_order(labels)
+    if len(set(map(len, labels))) == 1:
+        return sorted(labels)
+    return sorted(labels, key=lambda text: (_DIGITS.sub(lambda n: n[0].zfill(20), text), text))
 
 
 def recoded(codes: Ints, new: Ints, size: int) -> Ints:
@@ -70,7 +78,7 @@ def presence(size: int, *columns: Ints) -> Bools:
 
 
 def read_labels(
-    table: Table, columns: Sequence[tuple[str, Bools]], order: Order = sort_key
+    table: Table, columns: Sequence[tuple[str, Bools]], order: Order = in_order
 ) -> list[Coded]:
     """Columns that share their labels, each with the rows in which it matters."""
     found = [_distinct(table, column, wanted) for column, wanted in columns]
@@ -80,7 +88,7 @@ def read_labels(
         positions = [np.searchsorted(labels, values) for values in each]
     else:
         each = _typed_together([list(map(_as_text, values)) for values in each])
-        labels = sorted({label for values in each for label in values}, key=order)  # type: ignore[assignment]
+        labels = order({label for values in each for label in values})  # type: ignore[assignment]
         index = {label: at for at, label in enumerate(labels)}
         positions = [np.array([index[label] for label in values], dtype=int) for values in each]
         _remark_on(table, columns[0][0], list(labels))
@@ -106,7 +114,9 @@ def _distinct(table: Table, column: str, wanted: Bools) -> tuple[Ints, Bools, An
     lines = "\n".join(values) + "\n"
     if _INTEGER_LINES.fullmatch(lines) and lines.count("\n") == len(values):
         return cells.codes, is_used, values.astype(np.int64)
-    texts = [words.unmarked(cell) for cell in values]
+    is_plain = lines.isascii() and not any(mark in lines for mark in " '\t\r")
+    is_plain = is_plain and lines.count("\n") == len(values)
+    texts = values.tolist() if is_plain else [words.unmarked(cell) for cell in values]
     for at in (at for at, text in enumerate(values) if text in words.SHEET_ERRORS):
         row = int(((cells.codes == np.flatnonzero(is_used)[at]) & wanted).argmax())
         raise table.bad_cell(row, column, f'"{texts[at]}" is a spreadsheet error')
@@ -152,6 +162,12 @@ def _remark_on(table: Table, column: str, labels: list[Any]) -> None:
         text = (
             f'The column "{column}" has both "{alike[0]}" and "{alike[1]}", which were kept apart. '
             "If they mean the same, spell them alike."
+        )
+        table.remarks.append(Note(text, "check", "reading"))
+    elif number := words.dressed_number(labels):
+        text = (
+            f'In the column "{column}", "{number}" was read as text, so it matches no number '
+            "elsewhere. If it is a number, save the column with plain digits and decimal points."
         )
         table.remarks.append(Note(text, "check", "reading"))
     for label in sorted(words.STAND_INS.intersection(labels))[:1]:

@@ -73,8 +73,12 @@ class JsonPart(Part):
     def __init__(self, path: Path, name: str, database: Database, spelling: Spelling) -> None:
         self._path = plain_text(path, name, database, spelling, always=True)
         self._relation = f"read_ndjson_objects({file_literal(self._path)})"
-        keys = database.rows(f"SELECT DISTINCT unnest(json_keys(json)) FROM {self._relation}")
-        super().__init__(name, sorted(key for (key,) in keys), "JSON Lines")
+        first = database.rows(
+            f"SELECT unnest(json_keys(json)) FROM (FROM {self._relation} LIMIT 1)"
+        )
+        every = database.rows(f"SELECT DISTINCT unnest(json_keys(json)) FROM {self._relation}")
+        keys = dict.fromkeys(key for (key,) in first + sorted(every))
+        super().__init__(name, list(keys), "JSON Lines")
 
     def select(self, positions: Sequence[int]) -> str:
         """A query for the columns at these positions."""

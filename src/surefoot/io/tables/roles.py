@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefoot.io.tables import words
 from surefoot.io.tables.headers import split_role
 from surefoot.io.tables.labels import Coded, as_list, combined, read_labels
 from surefoot.io.tables.numbers import not_a_number, numbers
@@ -21,7 +20,7 @@ def with_role(table: Table, role: str) -> list[str]:
 
 def user_name(column: str) -> str:
     """The column's name without its role."""
-    return str(words.unmarked(split_role(column)[0]))
+    return split_role(column)[0]
 
 
 def load_filled(table: Table, columns: Sequence[str | None]) -> Bools:

@@ -147,18 +147,19 @@ class Table:
             self._summaries[column] = self.database.rows(query)[0]
         return self._summaries[column]
 
-    def cells(self, column: str) -> Cells:
-        """The column as codes into its distinct values."""
-        span = self.integer_range(column)
+    def cells(self, column: str, text: str | None = None) -> Cells:
+        """The column, or a `text` expression of it, as codes into its distinct values."""
+        span = None if text else self.integer_range(column)
         if span and span[1] - span[0] <= self.n_rows:
             values = np.arange(span[1] - span[0] + 1) + span[0]
             code = f"cell::BIGINT - ({span[0]})"
         else:
             kind = f"t{self.database.scratch().name}"
-            distinct = self.query(column, "DISTINCT cell::TEXT", "WHERE cell IS NOT NULL")
+            text = text or "cell::TEXT"
+            distinct = self.query(column, f"DISTINCT {text}", "WHERE cell IS NOT NULL")
             self.database.rows(f"CREATE TYPE {kind} AS ENUM ({distinct})")
             values = self.database.array(f"SELECT unnest(enum_range(NULL::{kind}))")
-            code = f"enum_code(cell::TEXT::{kind})::INTEGER"
+            code = f"enum_code({text}::{kind})::INTEGER"
         width = next(kind for kind, size in _NARROW.items() if len(values) < size)
         return Cells(self.compute(column, f"coalesce({code}, -1)::{width}"), values)
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.io.tables.database import literal
+from surefoot.io.tables.dates import ORDERS, day_number
+from surefoot.io.tables.labels import gathered, presence
 from surefoot.io.tables.numbers import NO_VALUE, numbers, or_fault
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools, Floats
@@ -17,30 +19,16 @@ _NUMBER = re.compile(r"(?!(0\d|1[0-2])\.(19|20)\d\d$)[-+]?[\d,]*\.?[\d,]*(e[-+]?
 _NUMBERED = re.compile(
     r"(?!jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([^\W\d]+[ -]?)\d+", re.I
 )
-_CLOCKS = ["", *(f" {clock}" for clock in ("%H:%M", "%H:%M:%S", "%H:%M:%S.%n", "%I:%M %p"))]
-_CLOCKS += [" %I:%M:%S %p", " %I %p", " %H:%M %z", " %H:%M:%S %z", " %H:%M:%S.%n %z"]
-_NAMED = [
-    date.replace("%b", month).replace("%Y", year)
-    for year in ("%y", "%Y")
-    for month in ("%b", "%B")
-    for date in ("%d %b %Y", "%b %d %Y", "%b %Y")
-]
-_ORDERS = {
-    "day first": ["%d %m %y", "%d %m %Y", "%m %Y", *_NAMED],
-    "month first": ["%m %d %y", "%m %d %Y", "%m %Y", *_NAMED],
-    "year first": ["%y %m %d"],
-}
-_YEAR_FIRST = ["%Y %m %d", "%Y %m", "%Y %b %d", "%Y %b", "%Y %B %d", "%G w%V", "%Gw%V"]
-_TIDYING = [
-    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
-    (r"(\d)(st|nd|rd|th)\b", r"\1"),
-    (r"\bsept\b", "sep"),
-    (r"(\d)t(\d)", r"\1 \2"),
-    (r" ?(z|utc|gmt)$", ""),
-    (r"(\d)([ap]m)$", r"\1 \2"),
-    (r"^(\w+)[-/., ]+(\w+)(?:[-/., ]+(\w+))?,?", r"\1 \2 \3"),
-    (r"(:\d\d(?:\.\d+)?)([-+]\d)", r"\1 \2"),
-]
+_IS_LONG_INTEGER = "coalesce(try_cast(x AS BIGINT)::TEXT = x, false)"
+_ISO = r"^\d{4}[-/]\d\d?[-/]"
+_CLOCK = literal(
+    r"(?i)(\d\d?)(?::([0-5]\d)(?::([0-6]\d(?:\.\d+)?))?(?: ?([ap])\.?m\b\.?)?| ?([ap])m\b)"
+    r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?"
+)
+_SECONDS = """
+    3600 * if(noon = '', hour, hour % 12 + if(noon = 'p', 12, 0)) + 60 * minute + second
+    - if(sign = '-', -60, 60) * (60 * zone_hour + zone_minute)"""
+_CLOCK_PARTS = ["hour", "minute", "second", "half", "bare", "sign", "zone_hour", "zone_minute"]
 
 
 def times(table: Table, column: str, wanted: Bools) -> NDArray[Any]:
@@ -53,7 +41,11 @@ def times(table: Table, column: str, wanted: Bools) -> NDArray[Any]:
         text = table.text(row, column)[:60]
         unknown = f'"{text}" is not a number or a date like the others (see --date-format)'
         raise table.bad_cell(row, column, unknown if text else "the time is empty")
-    if wanted.all() and np.abs(values[[values.argmin(), values.argmax()]]).max() < 2**31:
+    largest = max(-values.min(where=wanted, initial=0), values.max(where=wanted, initial=0))
+    if largest >= 2**53 and table.compute(column, _IS_LONG_INTEGER)[wanted].all():
+        # Nanoseconds since 1970 have more digits than a float.
+        return table.compute(column, "coalesce(try_cast(x AS BIGINT), 0)")
+    if wanted.all() and largest < 2**31:
         whole = values.astype(np.int32)
         return whole if (whole == values).all() else values
     return values
@@ -75,12 +67,11 @@ def _read(table: Table, column: str, wanted: Bools) -> Floats:
     if numbered := _NUMBERED.fullmatch(example):
         pattern = literal(rf"(?i)^{numbered[1].rstrip(' -')}[ -]?(\d+)$")
         return table.compute(column, or_fault(f"nullif(regexp_extract(x, {pattern}, 1), '')"))
-    if re.fullmatch(r"\d\d?:\d\d(:[\d.]+)?", example):
-        return _days(table, column, "try_cast(x AS INTERVAL)")
-    if re.fullmatch(r"\d{4}[- ]?q\d|q\d[- /]?\d{4}", example, re.I):
-        year, quarter = (f"regexp_extract(x, '(?i){p}', 1)" for p in (r"(\d{4})", "q([1-4])"))
-        month = f"3 * try_cast({quarter} AS INT) - 2"
-        return _days(table, column, f"make_date(try_cast({year} AS INT), {month}, 1)")
+    if re.match(_ISO, example):
+        moment = f"CASE WHEN regexp_matches(x, {literal(_ISO)}) THEN try_cast(x AS TIMESTAMPTZ) END"
+        days = _days(table, column, moment)
+        if not (np.isinf(days) & wanted).any():
+            return days
     return _dates(table, column, wanted)
 
 
@@ -98,44 +89,46 @@ def _as_spelled(table: Table, column: str, date_format: str) -> Floats:
 
 
 def _dates(table: Table, column: str, wanted: Bools) -> Floats:
-    is_iso = r"regexp_matches(x, '^\d{4}[-/]\d\d?[-/]')"
-    iso = _days(table, column, f"CASE WHEN {is_iso} THEN try_cast(x AS TIMESTAMPTZ) END")
-    if not (np.isinf(iso) & wanted).any():
-        return iso
-    readings = {order: _days(table, column, _parser(dates)) for order, dates in _ORDERS.items()}
-    faults = {order: int((np.isinf(days) & wanted).sum()) for order, days in readings.items()}
-    best, *rivals = [order for order in readings if faults[order] == min(faults.values())]
-    usable = wanted & np.isfinite(readings[best])
+    """Dates repeat, so each is read once, apart from its time of day."""
+    may_have_clock = "bool_or(contains(x, ':') OR suffix(lower(x), 'm'))"
+    ((has_clock,),) = table.database.rows(table.query(column, may_have_clock))
+    cells = table.cells(column, f"regexp_replace(x, {_CLOCK}, ' ')" if has_clock else "x")
+    is_used = presence(len(cells.values), cells.codes[wanted])
+    texts = cells.values[is_used].tolist()
+    if set(texts) == {" "}:
+        return _time_of_day(table, column)
+    readings = {order: np.array([day_number(text, order) for text in texts]) for order in ORDERS}
+    faults = {order: int(np.isinf(days).sum()) for order, days in readings.items()}
+    best, *rivals = [order for order in ORDERS if faults[order] == min(faults.values())]
     for rival in rivals if not faults[best] else ():
-        differs = usable & (readings[rival] != readings[best])
         # 13/01/24 is rarely 2013: that is a rival only if it makes the log's period shorter.
-        if differs.any() and (
-            rival != "year first"
-            or np.ptp(readings[rival][usable]) < np.ptp(readings[best][usable])
-        ):
-            raise _ambiguous(
-                table, column, int(differs.argmax()), [readings[best], readings[rival]]
-            )
-    if len(rivals) < len(readings) - 1 and faults["day first"] != faults["month first"]:
+        is_rival = rival != "year first" or np.ptp(readings[rival]) < np.ptp(readings[best])
+        differing = np.flatnonzero(readings[rival] != readings[best])
+        if is_rival and len(differing):
+            codes = np.flatnonzero(is_used)
+            row = int((np.isin(cells.codes, codes[differing]) & wanted).argmax())
+            at = np.searchsorted(codes, cells.codes[row])
+            raise _ambiguous(table, column, row, [readings[best][at], readings[rival][at]])
+    if faults["day first"] != faults["month first"]:
         table.remarks.append(f'The dates in "{column}" have the {best}.')
-    return readings[best]
+    # A row that a filter drops still needs its place in time.
+    lookup = np.array([*(day_number(text, best) for text in cells.values), np.nan])
+    days = gathered(lookup, cells.codes)
+    return days + _time_of_day(table, column) if has_clock else days
 
 
-def _parser(dates: list[str]) -> str:
-    """SQL that reads a date in one of these forms, or with a four-digit year first."""
-    text = "lower(x)"
-    for pattern, replacement in _TIDYING:
-        text = f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)})"
-
-    def parse(forms: list[str]) -> str:
-        formats = ", ".join(literal(form + clock) for clock in _CLOCKS for form in forms)
-        return f"try_strptime(trim({text}), [{formats}])"
-
-    return rf"if(regexp_matches(x, '^\d{{4}}\D'), {parse(_YEAR_FIRST)}, {parse(dates)})"
+def _time_of_day(table: Table, column: str) -> Floats:
+    """In days, and in UTC where there is an offset."""
+    numbers = ("hour", "minute", "second", "zone_hour", "zone_minute")
+    cells = ", ".join(f"coalesce(try_cast(clock.{n} AS DOUBLE), 0) AS {n}" for n in numbers)
+    clocks = table.query(column, f"regexp_extract(x, {_CLOCK}, {_CLOCK_PARTS}) AS clock")
+    parts = f"SELECT {cells}, clock.sign AS sign, lower(clock.half || clock.bare) AS noon"
+    days = f"coalesce(({_SECONDS}) / {_SECONDS_A_DAY}, 'nan'::DOUBLE)"
+    return table.database.array(f"SELECT {days} FROM ({parts} FROM ({clocks}))")
 
 
-def _ambiguous(table: Table, column: str, row: int, readings: list[Floats]) -> SurefootError:
-    one, other = (np.datetime64(int(days[row] // 1), "D").item() for days in readings)
+def _ambiguous(table: Table, column: str, row: int, days: list[float]) -> SurefootError:
+    one, other = (np.datetime64(int(day), "D").item() for day in days)
     return SurefootError(
         f'{table.place(row, column)}: "{table.text(row, column)}" could be {one:%d %B %Y} or '
         f"{other:%d %B %Y}, and no other date settles it. Say how the dates are written, "

@@ -10,6 +10,9 @@ from surefoot.model.labels import Label, label_text
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
 _SCIENTIFIC = re.compile(r"-?[0-9](\.[0-9]+)?[eE][-+][0-9]{2}")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9.]+(e[-+]?[0-9]+)?")
+_SHORT_NUMBER = re.compile(r"[-+]?[0-9]{1,15}(\.[0-9]+)?")
+_LOOSE_NUMBER = re.compile(r"[-+\u2212]?\d[\d.,'\u2019\s]*")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}\D\d{3}(?!\d)|-?\d+,\d+$")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 STAND_INS = frozenset({"NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 SHEET_ERRORS = frozenset({"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!"})
@@ -91,6 +94,13 @@ def as_cells(labels: Iterable[Label], *, for_spreadsheet: bool) -> list[str]:
     return [f"'{text}" if isinstance(label, str) else text for label, text in pairs]
 
 
+def dressed_number(labels: Sequence[Any]) -> str | None:
+    """A label such as "5,000", if all the labels are text that a person would take for numbers."""
+    if all(isinstance(label, str) and _LOOSE_NUMBER.fullmatch(label) for label in labels):
+        return next((text for text in labels if _GROUPED.match(text) or not text.isascii()), None)
+    return None
+
+
 def lookalikes(labels: Sequence[Any]) -> tuple[str, str] | None:
     """Two text labels that a person might take for one."""
     seen: dict[object, str] = {}
@@ -98,7 +108,7 @@ def lookalikes(labels: Sequence[Any]) -> tuple[str, str] | None:
         if not isinstance(label, str):
             return None
         key: object = " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".").split())
-        if re.fullmatch(r"[-+]?[0-9]{1,15}(\.[0-9]+)?", label):
+        if _SHORT_NUMBER.fullmatch(label):
             key = float(label)
         if seen.setdefault(key, label) != label:
             return seen[key], label
