@@ -5,7 +5,6 @@ python -m benchmarks.certificates.coverage [LOGS PER CELL]
 
 import sys
 from collections import defaultdict
-from functools import cache
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from surefoot.confidence.choices import Choices
 from surefoot.confidence.regions import l1_region
 from surefoot.confidence.robust import lower_bound, upper_bound
 from surefoot.offline.assessment import assess
+from surefoot.offline.evaluate import Evaluator
 from surefoot.offline.learn import certify
 from surefoot.offline.problem import pose
 from surefoot.offline.sample import Sample
@@ -34,15 +34,18 @@ class Cell:
         self.solution = sf.solve(bed.mdp, criterion)
         self.optimum = self.sign * self.solution.value
         self.practice = self.sign * sf.evaluate(bed.practice, bed.mdp, criterion).value
-        self.truth = cache(self._truth)
+        self.truths = {}
 
-    def _truth(self, policy):
+    def truth(self, policy):
         """The policy's value with the worst, and with random, actions where it has no rule."""
-        found = sf.evaluate(policy, self.bed.mdp, self.criterion)
+        key = tuple(policy.states), policy.choices.tobytes()
+        if key not in self.truths:
+            self.truths[key] = sf.evaluate(policy, self.bed.mdp, self.criterion)
+        found = self.truths[key]
         return min(self.sign * found.low, self.sign * found.high), self.sign * found.value
 
     def fails(self, policy, certificate):
-        slack = ROUNDING * (1 + abs(self.optimum)) * 100
+        slack = ROUNDING * (1 + abs(self.optimum))
         return (
             self.sign * certificate.guaranteed > self.truth(policy)[0] + slack
             or self.sign * certificate.best_possible < self.optimum - slack
@@ -58,9 +61,10 @@ class Cell:
             regret = (self.optimum - self.truth(policy)[1]) / (self.optimum - self.practice)
             yield f"{method} fails", self.fails(policy, certificate)
             yield f"{method} regret", regret
-        found = sf.evaluate(self.solution.policy, log, self.criterion, **self.options)
+        best = Choices.of(self.solution.policy, sample.problem.layout)
+        (low, high), _ = Evaluator(sample.problem, n_policies=1).bounds(best)
         slack = self.solution.error_bound
-        yield "evaluate fails", not found.low - slack <= self.solution.value <= found.high + slack
+        yield "evaluate fails", not low - slack <= self.optimum <= high + slack
 
     def widths(self, log):
         """Intervals for the optimal policy, with the states and the start declared."""
@@ -99,7 +103,7 @@ def main(logs=200):
                 figures = measure(cell, size, logs)
                 fails = " / ".join(str(sum(figures[f"{m} fails"])) for m in (*METHODS, "evaluate"))
                 regrets = " / ".join(
-                    f"{100 * np.mean(figures[f'{m} regret']):.0f}" for m in METHODS
+                    str(round(100 * np.mean(figures[f"{m} regret"]))) for m in METHODS
                 )
                 widths = " | ".join(
                     f"{np.median(figures[w]):.1f}" for w in ("L1 / ours", "ours / delta")

@@ -29,6 +29,7 @@ _HOMES = {
     "advise": "offline.advice",
     "compare": "offline.evaluate",
     "count_log": "io.logs",
+    "describe": "report.html",
     "evaluate": "offline.evaluate",
     "learn": "offline.learn",
     "mixing_time": "simulation.mixing",
@@ -78,6 +79,7 @@ if TYPE_CHECKING:
     from surefoot.offline.learn import learn as learn
     from surefoot.offline.results import Estimate as Estimate
     from surefoot.offline.results import LearnResult as LearnResult
+    from surefoot.report.html import describe as describe
     from surefoot.report.html import write_report as write_report
     from surefoot.simulation.mixing import mixing_time as mixing_time
     from surefoot.simulation.plan import PlanResult as PlanResult

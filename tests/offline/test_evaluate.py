@@ -1,8 +1,10 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import surefoot as sf
+from surefoot.model.labels import Names
 from tests.model.logs import log_of
 
 MDP = sf.examples.inventory()
@@ -52,3 +54,10 @@ def test_a_policy_for_other_states_is_refused(log):
         sf.evaluate({"empty": 3}, log, sf.Average())
     with pytest.raises(sf.SurefootError, match="action 6 in state 0"):
         sf.evaluate(MIXED, log, sf.Average(), allowed={0: [0, 3]})
+
+
+def test_a_policy_whose_state_columns_are_swapped_means_the_same():
+    states, names = [(0, 1), (1, 0)], Names(state=("x", "y"))
+    mdp = sf.MDP.from_arrays(np.full((2, 2, 2), 0.5), [[1, 0], [0, 1]], states=states)
+    swapped = sf.Policy.from_dict({(1, 0): 0, (0, 1): 1}, Names(state=("Y", "X")))
+    assert sf.evaluate(swapped, replace(mdp, names=names), sf.FiniteHorizon(1)).value == 1

@@ -74,7 +74,7 @@ def test_frozen_lake_is_guaranteed_far_more_than_by_the_l1_ball():
 
 @pytest.mark.parametrize("criterion", CRITERIA, ids=repr)
 def test_one_long_episode_is_valued_from_its_first_state(stock, criterion):
-    result = sf.learn(sf.sample_log(stock, None, episodes=1, steps=2_000_000, seed=0), criterion)
+    result = sf.learn(sf.sample_log(stock, None, episodes=1, steps=400_000, seed=0), criterion)
     assert_holds(result, stock)
     assert result.verdict == "certified"
 

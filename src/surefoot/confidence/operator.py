@@ -105,8 +105,10 @@ class Operator:
 
     def _floors(self, values: Floats, step: int) -> tuple[float, float]:
         """The least discounted future and the least target, over outcomes seen or not."""
-        scope, state = self.scope, int(values.argmin())
-        beyond = np.inf if scope.states_complete else scope.value_range(step + 1)[0]
+        scope, landings = self.scope, self.region.landings
+        state = int((values if landings is None else np.where(landings, values, np.inf)).argmin())
+        is_closed = scope.states_complete or landings is not None
+        beyond = np.inf if is_closed else scope.value_range(step + 1)[0]
         beyond = min(beyond, 0.0) if scope.can_end else beyond
         worst_future = self.gamma * min(values[state], beyond)
         floor = scope.reward_range[0] + worst_future

@@ -12,7 +12,7 @@ from surefoot.confidence.budget import open_ended_share
 from surefoot.confidence.choices import Choices
 from surefoot.confidence.evidence import Evidence
 from surefoot.confidence.scope import Scope
-from surefoot.model.arrays import Floats
+from surefoot.model.arrays import Bools, Floats
 from surefoot.model.criteria import Average
 from surefoot.model.labels import MISSING
 from surefoot.model.outcomes import Outcomes
@@ -41,6 +41,8 @@ class Region:
     evidence: Evidence
     pairs: Balls
     start: Balls | None
+    landings: Bools | None = None
+    """If given, unseen outcomes lead to these states only. No proof rests on such a region."""
 
 
 def bellman_region(
@@ -100,9 +102,9 @@ def l1_region(evidence: Evidence, scope: Scope, delta: float) -> Region:
     return Region(evidence, pairs, balls(_first_states(evidence)) if _learns_start(scope) else None)
 
 
-def cautious_region(evidence: Evidence, caution: float) -> Region:
+def cautious_region(evidence: Evidence, caution: float, landings: Bools | None = None) -> Region:
     """Balls of radius caution / N. They guide the choice of a policy, and prove nothing."""
-    return Region(evidence, _balls(evidence.outcomes, caution), start=None)
+    return Region(evidence, _balls(evidence.outcomes, caution), None, landings)
 
 
 def portfolio_regret(count: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -138,6 +138,14 @@ class Policy:
         """The rule at `step`, in the form that `from_dict` takes."""
         describe = self if self.is_deterministic else self.distribution
         return {state: describe(state, step) for state in self.states}
+
+    def aligned(self, names: Names) -> Policy:
+        """This policy, with the parts of its states in the order of `names` if it has the same."""
+        own, wanted = ([part.casefold() for part in each.state] for each in (self.names, names))
+        if own == wanted or sorted(own) != sorted(wanted):
+            return self
+        states = Labels([tuple(state[own.index(part)] for part in wanted) for state in self.states])
+        return replace(self, states=states, names=replace(self.names, state=names.state))
 
     def __eq__(self, other: object) -> bool:
         return (

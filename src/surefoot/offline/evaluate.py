@@ -1,6 +1,7 @@
 """The value of policies that were chosen beforehand, on a model or from a log."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from surefoot.confidence.bellman import bellman_lower, bellman_upper
@@ -17,6 +18,7 @@ from surefoot.model.errors import SurefootError
 from surefoot.model.labels import MISSING
 from surefoot.model.log import Log
 from surefoot.model.mdp import MDP
+from surefoot.model.notes import Check
 from surefoot.model.policy import Policy, Rule, as_policy
 from surefoot.offline import explain
 from surefoot.offline.assessment import assess
@@ -97,7 +99,12 @@ def compare(
     """
     if not isinstance(policies, Mapping) or not policies:
         raise SurefootError("Pass the policies to compare as a dict of name to policy.")
-    named = {name: as_policy(policy) for name, policy in policies.items()}
+    if not isinstance(mdp_or_log, MDP | Log | Counts):
+        raise SurefootError(
+            f"A {type(mdp_or_log).__name__} is neither a model nor a log. "
+            "Read it with read_model or read_log first."
+        )
+    named = {name: as_policy(each).aligned(mdp_or_log.names) for name, each in policies.items()}
     if isinstance(mdp_or_log, MDP):
         mdp = mdp_or_log if start is None else mdp_or_log.with_start(start)
         return {name: evaluate_on_model(each, mdp, criterion, tol) for name, each in named.items()}
@@ -117,28 +124,36 @@ def compare(
     )
     if not len(mdp_or_log):
         raise SurefootError("The log has no transition to evaluate on. Check its filter.")
-    evaluator = _Evaluator(problem, len(named))
+    evaluator = Evaluator(problem, len(named))
     return {name: evaluator(policy) for name, policy in named.items()}
 
 
-class _Evaluator:
+class Evaluator:
     """Holds what the evaluations of several policies on one log share."""
 
     def __init__(self, problem: Problem, n_policies: int) -> None:
         self.problem, self.sample = problem, Sample(problem, hold_out_all=True)
         self.delta = problem.delta / n_policies
-        data, dynamics = problem.data, problem.pools.dynamics if problem.pools else None
-        criterion, split = problem.scope.criterion, self.sample.split
-        self.checks = tuple(all_checks(data, criterion, dynamics)) if isinstance(data, Log) else ()
         self.stream: Stream | None = None
-        if split is not None and can_replay(problem) and dynamics is None:
-            self.stream = split.stream(problem.layout)
+        if self.sample.split is not None and can_replay(problem) and problem.pools is None:
+            self.stream = self.sample.split.stream(problem.layout)
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """The tests of the log against the assumptions."""
+        data, pools = self.problem.data, self.problem.pools
+        if not isinstance(data, Log):
+            return ()
+        return tuple(
+            all_checks(data, self.problem.scope.criterion, pools.dynamics if pools else None)
+        )
 
     def __call__(self, policy: Policy) -> Evaluation:
+        """The policy's bounds and fitted value, in the user's units."""
         problem, whole = self.problem, self.sample.whole
         _check_fit(policy, problem)
         choices = Choices.of(policy, problem.layout)
-        (low, high), method = self._bounds(choices)
+        (low, high), method = self.bounds(choices)
         fitted = assess(whole.evidence, whole.chain, problem.scope, choices)
         notes = (
             *failure_notes(self.checks),
@@ -160,7 +175,8 @@ class _Evaluator:
             reading=problem.data.reading,
         )
 
-    def _bounds(self, choices: Choices) -> tuple[Range, str]:
+    def bounds(self, choices: Choices) -> tuple[Range, str]:
+        """The proved interval, with rewards to be maximised, and the name of its method."""
         scope, evidence = self.problem.scope, self.sample.whole.evidence
         if self.problem.pools is not None:
             # This region serves every policy at once, so nothing needs dividing.

@@ -1,6 +1,6 @@
 """Each method's policy, with the lower bound that is proved for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,11 +17,13 @@ from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import run_starts
 from surefoot.model.criteria import Average
 from surefoot.offline import learners
+from surefoot.offline.assessment import assess
 from surefoot.offline.learners import Learner
 from surefoot.offline.problem import Problem
 from surefoot.offline.sample import Sample
 from surefoot.offline.split import Split
 
+_BALL = "likelihood ball"
 _COARSE_CELLS = 16
 _SMALL_SACRIFICE = 0.02
 _TRIVIAL = 1e-3
@@ -46,45 +48,59 @@ def is_trivial(value: float, scope: Scope) -> bool:
     return value <= low + _TRIVIAL * (high - low) and low < high
 
 
-def auto(sample: Sample, delta: float) -> Guarantee:
-    """The best guarantee among cautious policies tested on held-out data and the robust policy."""
+def auto(sample: Sample, delta: float) -> list[Guarantee]:
+    """The likelihood ball's robust policy, and cautious policies tested on held-out data."""
     scope, whole = sample.problem.scope, sample.whole.evidence
     shares = divide(delta, ball=1, held_out=11 * (sample.split is not None))
-    guarantees = [
-        Guarantee(bound.value, bound.policy, "likelihood ball", learners.CANDIDATES[2])
-        for region in likelihood_regions(whole, scope, shares["ball"])
-        for bound in [lower_bound(region, scope)]
-    ]
-    if sample.split is not None:
-        guarantees += _held_out(sample, sample.split, shares["held_out"])
-    best = max(guarantees, key=lambda guarantee: guarantee.value)
-    if is_trivial(best.value, scope):
+    regions = list(likelihood_regions(whole, scope, shares["ball"]))
+    bound = max((lower_bound(region, scope) for region in regions), key=lambda each: each.value)
+    learner = partial(learners.robust, delta=shares["ball"])
+    guarantees = [Guarantee(bound.value, bound.policy, _BALL, learner)]
+    if sample.split is None:
+        guarantees.append(_in_ball(learners.mildly_cautious, whole, regions, scope))
+    else:
+        # A bound holds whatever is done in states that only the held-out part reached.
+        guarantees += [
+            replace(each, policy=each.policy.completed(bound.policy))
+            for each in _held_out(sample, sample.split, shares["held_out"])
+        ]
+    if all(is_trivial(each.value, scope) for each in guarantees):
         policy = learners.mildly_cautious(whole, scope)
-        return Guarantee(scope.value_range()[0], policy, "ranges alone", learners.mildly_cautious)
-    if best.held_out_policy is None:
+        return [Guarantee(scope.value_range()[0], policy, "ranges alone", learners.mildly_cautious)]
+    return guarantees
+
+
+def chosen(sample: Sample, guarantees: list[Guarantee], practice: float | None) -> Guarantee:
+    """The best of guarantees that all hold together.
+
+    One that does not beat the bound on `practice` may belong to a poor policy that is merely well
+    known. So then the policies that held-out data rate clearly below another are set aside first.
+    """
+    best = max(guarantees, key=lambda each: each.value)
+    if len(guarantees) == 1 or (practice is not None and best.value > practice):
         return best
-    # The bound holds whatever is done in states that only the held-out part reached.
-    return replace(best, policy=best.policy.completed(guarantees[0].policy))
+    part = sample.whole if sample.split is None or not sample.held_out.size else sample.held_out
+    fits = [assess(part.evidence, part.chain, sample.problem.scope, g.policy) for g in guarantees]
+    bar = max(fit.value - fit.downside - fit.error for fit in fits)
+    rivals = [g for g, fit in zip(guarantees, fits, strict=True) if fit.value + fit.error >= bar]
+    return max(rivals, key=lambda each: each.value)
 
 
-def plug_in(sample: Sample, delta: float) -> Guarantee:
+def plug_in(sample: Sample, delta: float) -> list[Guarantee]:
     """The plug-in policy. It was chosen on these data, so its bound must serve every policy."""
     scope, whole = sample.problem.scope, sample.whole.evidence
-    policy = learners.plug_in(whole, scope)
-    regions = likelihood_regions(whole, scope, delta)
-    value = max(lower_bound(region, scope, policy).value for region in regions)
-    return Guarantee(value, policy, "likelihood ball", learners.plug_in)
+    return [_in_ball(learners.plug_in, whole, likelihood_regions(whole, scope, delta), scope)]
 
 
-def pessimistic(sample: Sample, delta: float) -> Guarantee:
+def pessimistic(sample: Sample, delta: float) -> list[Guarantee]:
     """The robust policy of the paper's L1 ball, with its worst value there."""
     scope = sample.problem.scope
     bound = lower_bound(l1_region(sample.whole.evidence, scope, delta), scope)
     learner = partial(learners.pessimistic, delta=delta)
-    return Guarantee(bound.value, bound.policy, "L1 ball", learner)
+    return [Guarantee(bound.value, bound.policy, "L1 ball", learner)]
 
 
-METHODS: dict[str, Callable[[Sample, float], Guarantee]] = {
+METHODS: dict[str, Callable[[Sample, float], list[Guarantee]]] = {
     "auto": auto,
     "plug-in": plug_in,
     "pessimistic": pessimistic,
@@ -118,6 +134,14 @@ def can_replay(problem: Problem) -> bool:
     return has_start and not isinstance(problem.scope.criterion, Average)
 
 
+def _in_ball(
+    learner: Learner, evidence: Evidence, regions: Iterable[Region], scope: Scope
+) -> Guarantee:
+    policy = learner(evidence, scope)
+    value = max(lower_bound(region, scope, policy).value for region in regions)
+    return Guarantee(value, policy, _BALL, learner)
+
+
 def _held_out(sample: Sample, split: Split, delta: float) -> Iterator[Guarantee]:
     problem, scope = sample.problem, sample.problem.scope
     candidates: list[tuple[Learner, Choices]] = []
@@ -131,7 +155,9 @@ def _held_out(sample: Sample, split: Split, delta: float) -> Iterator[Guarantee]
     stream = split.stream(problem.layout) if shares["replay"] else None
     for learner, policy in candidates:
         value = bellman_lower(sample.held_out.evidence, scope, shares["bellman"], policy).value
-        yield Guarantee(value, policy, "Bellman bound on held-out data", learner, policy)
+        bounds = [(value, "Bellman bound on held-out data")]
         if stream is not None:
             value = replay(stream, scope, policy, problem.rng(purpose=1)).lower(shares["replay"])
-            yield Guarantee(value, policy, "replay of held-out data", learner, policy)
+            bounds.append((value, "replay of held-out data"))
+        value, method = max(bounds)
+        yield Guarantee(value, policy, method, learner, policy)

@@ -19,7 +19,7 @@ from surefoot.offline.assessment import assess
 from surefoot.offline.checks import all_checks, failure_notes
 from surefoot.offline.declarations import Allowed, States
 from surefoot.offline.estimate import held_out_estimate
-from surefoot.offline.guarantees import METHODS, Guarantee, is_trivial, with_dynamics
+from surefoot.offline.guarantees import METHODS, Guarantee, chosen, is_trivial, with_dynamics
 from surefoot.offline.practice import practice_upper
 from surefoot.offline.problem import STATES_COMPLETE, pose
 from surefoot.offline.results import Estimate, LearnResult, Support, Verdict
@@ -52,7 +52,7 @@ def learn(
         log: From `read_log` or `sample_log`; or counts, which allow fewer bounds.
         criterion: How rewards add up.
         confidence: The chance that all the certificate's bounds hold together.
-        method: "auto" returns the policy with the best guarantee among several. "plug-in" solves
+        method: "auto" bounds several policies and returns the best. "plug-in" solves
             the empirical model, and "pessimistic" the worst model in an L1 ball (Xiao et al. 2021,
             sections 4 and A.3.1).
         reward_range: The least and the most of one reward, or cost. By default the log's own.
@@ -132,18 +132,19 @@ def certify(
     shares = divide(problem.delta, **_SHARES | ({} if has_practice else {"practice": 0.0}))
     assumptions = problem.assumptions
     if problem.pools is None:
-        guarantee = METHODS[method](sample, shares["guaranteed"])
+        guarantees = METHODS[method](sample, shares["guaranteed"])
         best_possible = bellman_upper(whole, scope, shares["best_possible"]).value
         if method == "pessimistic" and not scope.states_complete:
             assumptions += (f"{STATES_COMPLETE}: the radius of the L1 ball counts them.",)
     else:
         region = likelihood_region(whole, scope, shares["guaranteed"] + shares["best_possible"])
         best_possible = upper_bound(region, scope).value
-        guarantee = with_dynamics(region, scope, method, best_possible)
+        guarantees = [with_dynamics(region, scope, method, best_possible)]
     practice = None
     if has_practice:
         practice, assumed = practice_upper(sample.whole.practice, shares["practice"])
-        practice, assumptions = problem.sign * practice + 0.0, assumptions + assumed
+        assumptions += assumed
+    guarantee = chosen(sample, guarantees, practice)
     return guarantee, Certificate(
         problem.sign * guarantee.value + 0.0,
         problem.sign * max(best_possible, guarantee.value) + 0.0,
@@ -151,7 +152,7 @@ def certify(
         guarantee.method,
         assumptions,
         problem.data.minimise,
-        practice,
+        None if practice is None else problem.sign * practice + 0.0,
         is_trivial(guarantee.value, scope),
         doubtful,
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefoot.confidence.choices import Choices
 from surefoot.confidence.evidence import Evidence
-from surefoot.confidence.regions import cautious_region, l1_region
+from surefoot.confidence.regions import cautious_region, l1_region, likelihood_region
 from surefoot.confidence.robust import lower_bound
 from surefoot.confidence.scope import Scope
 from surefoot.model.criteria import Average, Discounted
@@ -34,10 +34,22 @@ def pessimistic(evidence: Evidence, scope: Scope, delta: float) -> Choices:
     return lower_bound(l1_region(evidence, scope, delta), scope).policy
 
 
-def cautious(evidence: Evidence, scope: Scope, caution: float, least_share: float = 0.0) -> Choices:
+def robust(evidence: Evidence, scope: Scope, delta: float) -> Choices:
+    """The best policy against the worst model in the likelihood ball."""
+    return lower_bound(likelihood_region(evidence, scope, delta), scope).policy
+
+
+def cautious(
+    evidence: Evidence,
+    scope: Scope,
+    caution: float,
+    least_share: float = 0.0,
+    fears_unseen_states: bool = False,
+) -> Choices:
     """The best policy against KL balls of radius caution / N.
 
     It keeps to actions tried at least `least_share` as often as the state's commonest one.
+    Fear of unseen states suits the bound, but it favours the most tried action, however poor.
     """
     layout, tried = evidence.layout, evidence.tried
     commonest = np.maximum.reduceat(tried, layout.state_ptr[:-1])[layout.pair_state]
@@ -47,7 +59,8 @@ def cautious(evidence: Evidence, scope: Scope, caution: float, least_share: floa
         scope = replace(scope, criterion=Discounted(1 - 1 / np.sqrt(tried.sum() + 100)))
     # Whether episodes can end is read off the whole log, which a held-out test must not depend on.
     scope = replace(scope, can_end=True)
-    return lower_bound(cautious_region(evidence, caution), scope, usable=usable).policy
+    landings = None if fears_unseen_states or not tried.any() else layout.sum_by_state(tried) > 0
+    return lower_bound(cautious_region(evidence, caution, landings), scope, usable=usable).policy
 
 
 mildly_cautious: Learner = partial(cautious, caution=0.5)
@@ -55,7 +68,7 @@ mildly_cautious: Learner = partial(cautious, caution=0.5)
 CANDIDATES: tuple[Learner, ...] = (
     mildly_cautious,
     partial(cautious, caution=2.0),
-    partial(cautious, caution=8.0),
+    partial(cautious, caution=8.0, fears_unseen_states=True),
     # A rarely logged action starves the replay, however good it is.
     partial(cautious, caution=0.5, least_share=0.25),
 )

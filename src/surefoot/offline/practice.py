@@ -17,6 +17,8 @@ from surefoot.offline.sample import Part
 from surefoot.solvers.jit import kernel
 
 _NEGLIGIBLE_TAIL = 1e-3
+_MANY = 1000
+"""With this many whole returns, the chain is not worth its extra assumption."""
 _STATIONARY = (
     "Logged practice chose its actions from the current state alone, by the same rule throughout."
 )
@@ -46,7 +48,8 @@ def practice_upper(part: Part, delta: float) -> tuple[float, tuple[str, ...]]:
         # The mean of policies that change is not the mean of the early ones.
         lower = betting_lower if problem.adaptive else best_prefix_lower
         bound = -lower(-returns.high, -bound, shares["returns"])
-    if not problem.adaptive and (returns is None or not returns.are_complete):
+    returns_suffice = returns is not None and returns.are_complete and len(returns.low) >= _MANY
+    if not problem.adaptive and not returns_suffice:
         by_chain = bellman_upper(part.chain, scope, shares["chain"]).value
         if by_chain < bound:
             bound, assumptions = by_chain, [*assumptions, _STATIONARY]

@@ -147,7 +147,7 @@ def _episodes(
 ) -> Log:
     check_size(episodes, MAX_LOG_ROWS, "episodes", "Ask for fewer.")
     layout, outcomes = world.layout, world.outcomes
-    rules = _rules(layout, None if policy is None else as_policy(policy))
+    rules = _rules(layout, None if policy is None else as_policy(policy).aligned(world.names))
     limit = _step_limit(world, rules, steps)
     if (outcomes.next_state != END).all():
         check_size(episodes * limit, MAX_LOG_ROWS, "transitions", "Ask for fewer.")
