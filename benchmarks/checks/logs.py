@@ -98,6 +98,10 @@ def shop(rng, episodes, days, chance=lambda t, stock, yesterday: 0.4):
     return Case(log, dynamics=SHOP)
 
 
+def example(mdp, episodes, steps):
+    return lambda rng: Case(sf.sample_log(mdp, episodes=episodes, steps=steps, seed=rng))
+
+
 def with_gaps(rng):
     log = random_model(rng, 20, 50)
     return Case(replace(log, time=np.cumsum(1 + (rng.random(len(log)) < 0.01))))
@@ -110,6 +114,9 @@ SOUND = {
     "episodes that end": lambda rng: Case(random_model(rng, 500, 60, ending=0.1), sf.Total()),
     "one long episode": lambda rng: Case(random_model(rng, 1, 2000, 5), sf.Average()),
     "sparse tables, 300 states": lambda rng: Case(random_model(rng, 1000, 20, 300)),
+    "inventory example": example(sf.examples.inventory(), 200, 50),
+    "replacement example": example(sf.examples.replacement(), 50, 100),
+    "RiverSwim": example(sf.examples.river_swim(), 100, 100),
     "adaptive logger": adaptive,
     "wear, few machines": lambda rng: wear(rng, 20, 400, 0.5),
     "wear, rare events": lambda rng: wear(rng, 40, 500, 0.03),

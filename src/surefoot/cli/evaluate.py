@@ -58,7 +58,7 @@ def command(
         raise SurefootError("--out saves one policy, but there are several. Leave it out.")
     policies = {name: _read_policy(name) for name in names}
     source: Log | MDP
-    if _is_model(reference):
+    if _is_model(reference, log_source.arguments):
         _refuse_log_options(reference)
         source = load_model(reference, **{name: log_source.arguments[name] for name in READING})
         arguments = {"start": parse_state(declarations.start), "tol": tol}
@@ -72,13 +72,21 @@ def command(
 def _read_policy(reference: str) -> Any:
     from surefoot.io.policies import read_policy
 
-    return load_object(reference) if names_object(reference) else read_policy(reference)
+    if names_object(reference):
+        return load_object(reference)
+    try:
+        return read_policy(reference)
+    except SurefootError as error:
+        raise SurefootError(
+            f"{error} (It was read as a policy: the log or model goes last.)"
+        ) from error
 
 
-def _is_model(reference: str) -> bool:
+def _is_model(reference: str, arguments: dict[str, Any]) -> bool:
     from surefoot.io.models import is_model
 
-    return names_object(reference) or is_model(reference)
+    spelling = {name: arguments[name] for name in ("encoding", "decimal", "sheet")}
+    return names_object(reference) or is_model(reference, **spelling)
 
 
 def _refuse_log_options(reference: str) -> None:

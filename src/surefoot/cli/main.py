@@ -1,14 +1,15 @@
 """The `surefoot` command. Subcommand NAME is the object `command` in the module NAME."""
 
+import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
 
 from surefoot import __version__
-from surefoot.cli.output import ARGUMENTS
+from surefoot.cli.output import ARGUMENTS, note
 from surefoot.model.errors import SurefootError, did_you_mean
+from surefoot.report.terminal import safe
 
 COMMANDS = (
     "demo",
@@ -33,7 +34,7 @@ class _Commands(click.Group):
     """Loads a subcommand when it is asked for, and turns its failures into one message."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in COMMANDS if find_spec(f"surefoot.cli.{name}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
@@ -48,12 +49,14 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+                return super().invoke(ctx)
         except (Exception, KeyboardInterrupt) as error:
             if _was_interrupted(error):
                 ctx.exit(_INTERRUPTED)
             if isinstance(error, SurefootError):
-                raise _BadInput(str(error)) from None
+                raise _BadInput("\n".join(map(safe, str(error).split("\n")))) from None
             if isinstance(error, MemoryError):
                 raise click.ClickException(
                     "The job ran out of memory. Use fewer states, or a larger machine."

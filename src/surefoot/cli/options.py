@@ -41,7 +41,7 @@ def stacked(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-class _Range(click.ParamType):
+class _Range(click.ParamType):  # type: ignore[type-arg,unused-ignore]
     name = "range"
 
     def convert(

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from surefoot.report.terminal import paragraph
+
 if TYPE_CHECKING:
     from surefoot.model.log import Log
     from surefoot.model.mdp import MDP
@@ -33,8 +35,6 @@ def typed_command() -> str:
 
 def note(text: str) -> None:
     """Tell the user something that is no part of the result."""
-    from surefoot.report.terminal import paragraph
-
     click.echo(paragraph(text), err=True)
 
 
@@ -47,7 +47,7 @@ def emit(result: Any, output: Output, source: Log | MDP | None = None, **extras:
     try:
         saved = save(result, output, source, **extras)
     finally:
-        click.echo(to_json(result) if output.as_json else to_text(result, source))
+        click.echo(to_json(result, source) if output.as_json else to_text(result, source))
     if saved:
         note(f"Saved {' and '.join(saved)}.")
 
@@ -63,6 +63,6 @@ def save(result: Any, output: Output, source: Log | MDP | None, **extras: Any) -
     if output.report is not None:
         from surefoot.report.html import write_report
 
-        write_report(result, output.report, source, **{"command": typed_command()} | extras)
+        write_report(result, output.report, source, command=typed_command(), **extras)
         saved.append(f"the report in {output.report}")
     return saved

@@ -29,6 +29,8 @@ def of_advice(advice: Advice) -> Summary:
 
 def _gist(projection: Projection) -> str:
     now, after = number(projection.regret_now, 3), number(projection.regret_after, 3)
+    if projection.regret_after >= projection.regret_now:
+        return "So small a batch is not projected to tighten the bounds."
     return (
         f"That is projected to take the regret, the most that any policy could gain over the "
         f"learned one, from {now} to about {after}."

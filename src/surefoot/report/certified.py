@@ -21,6 +21,7 @@ _NEXT_STEPS = {
     "not shown": "Change nothing yet. A better policy may exist, but showing it takes more data, "
     "or more of what you know about the system.",
 }
+_BIASED = "biased estimate"
 _DOUBT = "Look into each failed check first, since the bounds rest on what it tests."
 
 
@@ -39,7 +40,8 @@ def of_learning(result: LearnResult) -> Summary:
         policy_title="The policy" + " found (no gain is shown)" * (result.verdict == "not shown"),
         estimated=[] if estimate is None else _estimated(estimate),
         next_step=f"{_DOUBT} " * is_doubted + _NEXT_STEPS[result.verdict],
-        notes=result.notes,
+        caveat=" ".join(note for note in result.notes if note.topic == _BIASED),
+        notes=tuple(note for note in result.notes if note.topic != _BIASED),
         checks=result.checks,
         reading=result.reading,
     )

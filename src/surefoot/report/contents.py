@@ -1,10 +1,11 @@
 """Everything that is said about a result, whichever kind it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from surefoot.model.errors import SurefootError
+from surefoot.model.labels import Names
 from surefoot.model.log import Log
 from surefoot.model.mdp import MDP
 from surefoot.offline.advice.results import Advice
@@ -36,18 +37,27 @@ class Contents:
             case Solution():
                 return valued.of_solution(result)
             case Evaluation():
-                return valued.of_evaluation(result)
+                return valued.of_evaluation(self._named(result))
             case Advice():
                 return advised.of_advice(result)
             case Mapping():
                 if result and all(isinstance(each, Evaluation) for each in result.values()):
-                    return valued.of_comparison(result)
+                    return valued.of_comparison({k: self._named(v) for k, v in result.items()})
             case PlanResult():
                 return certified.of_planning(result)
         raise SurefootError(
             f"A {type(result).__name__} is not a result. "
             "Pass what learn, plan, evaluate, compare, solve or advise returned."
         )
+
+    def _named(self, evaluation: Evaluation) -> Evaluation:
+        """A policy from a dict or a file lacks some of the user's words, which the source has."""
+        if self.source is None:
+            return evaluation
+        names, own = self.source.names, evaluation.policy.names
+        if own.state != Names().state:
+            names = replace(own, reward=names.reward)
+        return replace(evaluation, policy=replace(evaluation.policy, names=names))
 
     @cached_property
     def basis(self) -> Basis | None:

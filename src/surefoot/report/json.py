@@ -9,17 +9,30 @@ from typing import Any
 import numpy as np
 
 from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
-from surefoot.model.notes import Note
+from surefoot.model.log import Log
+from surefoot.model.mdp import MDP
 from surefoot.model.policy import Policy
 from surefoot.offline.results import Support
 
 _CRITERIA = {Discounted: "discount", FiniteHorizon: "horizon", Average: "average", Total: "total"}
-_PROPERTIES = ("headline", "regret", "improvement")
+_PROPERTIES = ("headline", "regret", "improvement", "bias")
+_FORMAT = 1
 
 
-def to_json(result: Any) -> str:
+def to_json(result: Any, source: Log | MDP | None = None) -> str:
     """Standard JSON. An infinity becomes "Infinity" or "-Infinity", and NaN becomes null."""
-    return json.dumps(_plain(result), indent=2, allow_nan=False)
+
+    def document(one: Any) -> dict[str, Any]:
+        members = {"format": _FORMAT, **_opened(one)}
+        if members.get("values") is not None:
+            members["states"] = list((source or one.policy).states)
+        return members
+
+    if isinstance(result, Mapping):
+        documents = {name: document(each) for name, each in result.items()}
+    else:
+        documents = document(result)
+    return json.dumps(_plain(documents), indent=2, allow_nan=False)
 
 
 def _plain(value: Any) -> Any:
@@ -41,14 +54,11 @@ def _opened(value: Any) -> Any:
         return _policy_rows(value)
     if isinstance(value, Support):
         return _support_rows(value)
-    members = {field.name: getattr(value, field.name) for field in fields(value)}
+    names = (field.name for field in fields(value) if not field.name.startswith("_"))
+    members = {name: getattr(value, name) for name in names}
     if isinstance(value, Criterion):
         return {"name": _CRITERIA[type(value)], **members}
-    members |= {name: getattr(value, name) for name in _PROPERTIES if hasattr(value, name)}
-    if "notes" in members:
-        notes = [note for note in members["notes"] if isinstance(note, Note)]
-        members["failed_checks"] = [note.topic for note in notes if note.kind == "check"]
-    return members
+    return members | {name: getattr(value, name) for name in _PROPERTIES if hasattr(value, name)}
 
 
 def _policy_rows(policy: Policy) -> list[dict[str, Any]]:

@@ -43,7 +43,7 @@ class Runs:
         if first == last:
             return shown(low)
         if self.begins_line[last + 1]:
-            return f"{shown(low)} or more"
+            return "any" if self.begins_line[first] else f"{shown(low)} or more"
         above = self._level(last + 1)
         if isinstance(above, int) and above == high + 1:
             return f"{shown(low)} to {shown(high)}"

@@ -56,6 +56,8 @@ class Summary:
     proved: list[Figure] = field(default_factory=list)
     estimated_title: str = "Estimated, not guaranteed"
     estimated: list[Figure] = field(default_factory=list)
+    caveat: str = ""
+    """A reason to distrust the estimates."""
     spans: list[Span] = field(default_factory=list)
     guarantee: float | None = None
     priorities: Table | None = None

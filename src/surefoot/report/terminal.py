@@ -39,9 +39,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [[safe(cell) for cell in header]] * bool(header) + body
     widths = _widths(lines)
     if header and widths != _fitted(widths):
-        # The header gives way first, down to its longest word.
-        words = [max(cell.split() or [""], key=len) for cell in lines[0]]
-        widths = _widths([words, *body])
+        # The header gives way first, by taking two lines.
+        halves = [max(_wrapped(cell, len(cell) // 2 + 2), key=len) for cell in lines[0]]
+        widths = _widths([halves, *body])
     widths = _fitted(widths)
     lines = [
         list(part)

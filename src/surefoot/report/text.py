@@ -28,7 +28,8 @@ def _sections(contents: Contents) -> Iterator[str]:
         yield f"Where more data helps most\n{table(pairs.header, pairs.rows)}"
     yield paragraph(summary.subject)
     yield _figures(summary.proved_title, summary.proved)
-    yield _figures(summary.estimated_title, summary.estimated)
+    caveat = "\n" + paragraph(summary.caveat, "  ! ") if summary.caveat else ""
+    yield _figures(summary.estimated_title, summary.estimated) + caveat
     yield _listed("Why the bounds are wide", summary.notes_of("width"))
     yield _listed("The bounds assume", summary.assumptions)
     yield _listed("Notes", summary.notes_of("info"))

@@ -22,8 +22,7 @@ def of_solution(solution: Solution) -> Summary:
         label="Solved",
         tone="good",
         headline=f"Solved: the best policy {verb} {value} from the start.",
-        gist=f"Apart from the rounding shown, that is right to within {error_text}, and no policy "
-        "is better by more.",
+        gist=f"The numerical error is at most {error_text}, in the values and in the policy.",
         subject=subject(payoff, solution.criterion, minimise=solution.minimise),
         policy=solution.policy,
         proved_title="Exact for this model",
@@ -102,7 +101,7 @@ def _limits(evaluation: Evaluation) -> str:
     if not _is_exact(evaluation):
         return interval(evaluation.low, evaluation.high)
     error = max(evaluation.high - evaluation.value, evaluation.value - evaluation.low)
-    return f"{_exact(evaluation.value, error)}, to within {bound(error, up=True, digits=2)}"
+    return f"{_exact(evaluation.value, error)} (numerical error {bound(error, up=True, digits=2)})"
 
 
 def _proved_best(evaluations: Mapping[str, Evaluation]) -> str | None:
