@@ -1,9 +1,11 @@
 """The columns for a state and an action, which the tables of models and policies share."""
 
+import warnings
 from collections.abc import Sequence
 
 from surefoot.io.tables import roles
 from surefoot.io.tables.headers import folded, with_role
+from surefoot.io.tables.table import Table
 from surefoot.io.tables.writing import Column, state_parts
 from surefoot.model.arrays import Ints
 from surefoot.model.labels import Labels, Names
@@ -34,3 +36,10 @@ def names(states: Sequence[str], actions: Sequence[str]) -> Names:
     stem = words[0].removesuffix(" 1")
     is_numbered = len(words) > 1 and words == [f"{stem} {at + 1}" for at in range(len(words))]
     return Names(tuple(map(roles.user_name, states)), stem if is_numbered else ", ".join(words))
+
+
+def warn_of_doubts(table: Table) -> None:
+    """Pass on remarks such as that on "Keep" beside "keep": a model or policy carries no notes."""
+    for remark in dict.fromkeys(table.remarks):
+        if getattr(remark, "kind", None) == "check":
+            warnings.warn(f"{table.name}: {remark}", stacklevel=1)

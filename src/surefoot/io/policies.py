@@ -1,6 +1,7 @@
 """Policies as tables that a spreadsheet opens."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -54,8 +55,9 @@ def read_policy(
     """Read a policy from a path or a data frame, as `write_policy` or a person wrote it.
 
     The columns are `state` and `action`, or any names followed by "(state)" and "(action)", with
-    `step` and `probability` where needed. Failing those names, the last column is the action and
-    the others are the state. The other arguments are needed only when an error asks for them.
+    `step` and `probability` where needed. Failing those names, the columns before the action are
+    the state, and the second of only two is the action. The other arguments are needed only when an
+    error asks for them.
     """
     with open_table(source, _EXPECTED, Spelling(encoding, decimal, sheet=sheet)) as table:
         step_column, weight_column = table.find("step"), table.find("probability")
@@ -95,19 +97,19 @@ class _Pairs:
     names: Names
 
 
+def _pair_columns(table: Table, others: Sequence[str | None]) -> tuple[list[str], list[str]]:
+    """Columns that are not headed with their role are taken only where there is no doubt."""
+    states, actions = roles.with_role(table, "state"), roles.with_role(table, "action")
+    spare = [name for name in table.header if name not in (*others, *states, *actions)]
+    if not actions:
+        is_plain = len(spare) == (1 if states else 2)
+        actions = [spare.pop() if is_plain else table.require("action", _HEADER_REMEDY)]
+    leading = [name for name in table.header[: table.header.index(actions[0])] if name in spare]
+    return states or leading or [table.require("state", _HEADER_REMEDY)], actions
+
+
 def _read_pairs(table: Table, *others: str | None) -> _Pairs:
-    state_columns, action_columns = (
-        roles.with_role(table, "state"),
-        roles.with_role(table, "action"),
-    )
-    spare = [
-        name for name in table.header if name not in (*others, *state_columns, *action_columns)
-    ]
-    if not action_columns and (len(spare) == 1 if state_columns else len(spare) > 1):
-        action_columns = [spare.pop()]
-    if not action_columns:
-        table.require("action", _HEADER_REMEDY)
-    state_columns = state_columns or spare or [table.require("state", _HEADER_REMEDY)]
+    state_columns, action_columns = _pair_columns(table, others)
     wanted = roles.load_filled(table, [*state_columns, *action_columns, *others])
     states, (state,) = roles.full_labels(table, "state", (state_columns, wanted))
     actions, (action,) = roles.full_labels(table, "action", (action_columns, wanted))
@@ -116,6 +118,7 @@ def _read_pairs(table: Table, *others: str | None) -> _Pairs:
         heading in actions or any(_NUMBER.fullmatch(name) for name in (*state_columns, heading))
     ):
         raise SurefootError(f"{table.name} seems to have no header row. {_HEADER_REMEDY}")
+    pair_columns.warn_of_doubts(table)
     names = pair_columns.names(state_columns, action_columns)
     return _Pairs(states, actions, state, action, wanted, names)
 

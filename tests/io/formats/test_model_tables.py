@@ -48,6 +48,7 @@ def test_columns_can_be_named(saved, machine):
     assert mdp.names.reward == "euros"
 
 
+@pytest.mark.filterwarnings("ignore:.*kept apart")
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -14,6 +14,7 @@ RULE = {0: "keep", 5000: "keep", 10000: "replace"}
         "mileage;decision\r\n0;keep\r\n5000; keep \r\n;\r\n10000;replace",
         "Our policy\n\n Action ,State,remark\nkeep,0,\nreplace,10000,dear\nkeep,5000,\n",
         "state,action,probability\n0,keep,100%\n0,replace,0\n5000,keep,1\n10000,replace,1.0\n",
+        "mileage,action,remark\n0,keep,new\n5000,keep,fine\n10000,replace,dear\n",
         "state,action\n0.0,keep\n5000.0,keep\n10000.0,replace\n",
     ],
 )
@@ -53,6 +54,7 @@ def test_numbers_among_words_come_back_as_text_that_still_finds_them(tmp_path):
         ("step,state,action\n0.5,a,x\n", "0.5 is not a step"),
         ("step,state,action\n1e12,a,x\n", "is not a step"),
         ("state,choice,value\na,x,1\n", 'no column "action"'),
+        ("mileage,decision,remark\n0,keep,new\n", 'no column "action"'),
         ("0,keep\n5000,replace\n", "no header row"),
         ("good,run\nworn,run\n", "no header row"),
         ("state,action\n", "no rows"),
@@ -68,3 +70,9 @@ def test_allowed_actions(saved):
     assert read_allowed(saved("state,action\n1,a\n1,b\n2,a\n1,a\n")) == {1: ["a", "b"], 2: ["a"]}
     with pytest.raises(sf.SurefootError, match="List only the allowed pairs"):
         read_allowed(saved("state,action,allowed\n1,a,no\n"))
+
+
+def test_labels_that_look_alike_are_kept_apart_aloud(saved):
+    with pytest.warns(UserWarning, match='both "Keep" and "keep"'):
+        policy = sf.read_policy(saved("state,action\n0,Keep\n1,keep\n"))
+    assert policy.to_dict() == {0: "Keep", 1: "keep"}

@@ -11,6 +11,8 @@ from tests.io.formats import cases
 FIXTURES = Path(__file__).parent / "fixtures"
 TABLES = ["csv", "tsv.gz", "jsonl", "parquet"]
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*(kept apart|read as)")
+
 
 @pytest.mark.parametrize("kind", TABLES)
 @settings(max_examples=12)

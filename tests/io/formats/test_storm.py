@@ -39,6 +39,9 @@ def walk(folder):
     model = stormpy.build_model(program, options=options)
     stormpy.io.export_to_drn(model, folder / "walk.drn")
     stormpy.io.export_to_umb(model, folder / "walk.umb")
+    bare = stormpy.build_model(program)
+    stormpy.io.export_to_drn(bare, folder / "bare.drn")
+    stormpy.io.export_to_umb(bare, folder / "bare.umb")
     exact = stormpy.build_model[stormpy.Rational](program, options=options)
     stormpy.io.export_to_drn(exact, folder / "exact.drn")
     for name, mode in (("xz.umb", "XZ"), ("none.umb", "NO_COMPRESSION")):
@@ -48,7 +51,9 @@ def walk(folder):
     return model
 
 
-@pytest.mark.parametrize("name", ["walk.umb", "xz.umb", "none.umb", "walk.drn", "exact.drn"])
+@pytest.mark.parametrize(
+    "name", ["walk.umb", "bare.umb", "xz.umb", "none.umb", "walk.drn", "bare.drn", "exact.drn"]
+)
 @pytest.mark.parametrize(
     ("formula", "arguments", "criterion"),
     [
@@ -57,6 +62,7 @@ def walk(folder):
         ('R{"time"}min=? [C<=7]', {"cost": "time"}, sf.FiniteHorizon(7)),
         ('R{"time"}max=? [LRA]', {"reward": "time"}, sf.Average()),
         ('Pmin=? [F<=4 "pit"]', {"cost": "pit", "terminal": "pit"}, sf.FiniteHorizon(5)),
+        ('Pmin=? [F "pit"]', {"cost": "pit", "terminal": "pit"}, sf.Total()),
         ('LRAmax=? ["top"]', {"reward": "top"}, sf.Average()),
     ],
 )

@@ -77,6 +77,7 @@ def read(source: Any, asked: Wanted, spelling: Spelling) -> MDP:
         )
         check_size(len(states), MAX_STATES, "states", "Group similar states.")
         actions, (action,) = roles.full_labels(table, "action", (action_columns, wanted))
+        pair_columns.warn_of_doubts(table)
         weight = roles.full_numbers(table, weight_column, wanted)
         roles.check_probabilities(table, weight_column, weight, wanted)
         reward = roles.full_numbers(table, reward_column, wanted)
