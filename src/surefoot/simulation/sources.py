@@ -1,17 +1,19 @@
 """The three sources of samples. Each turns "so many draws of these pairs" into counts."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat, starmap
-from math import inf
-from operator import itemgetter
+from itertools import repeat
+from math import inf, isfinite
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from surefoot.model.arrays import END, Floats, Ints, entries
+from surefoot.model.arrays import END, Floats, Ints, entries, run_starts
 from surefoot.model.dynamics import read_step
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import plain
@@ -19,8 +21,8 @@ from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP
 from surefoot.model.outcomes import Outcomes
 
-Rows = tuple[Ints, Floats, Floats]
-"""Next states, payoffs, and how often each came."""
+Group = tuple[int, ArrayLike, ArrayLike]
+"""A next state, the payoffs that came with it, and how often each did."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,60 +58,65 @@ class FunctionSource:
 
     def draw(self, pairs: Ints, counts: Ints, rng: np.random.Generator) -> Outcomes:
         """The outcomes of `counts[i]` draws of `pairs[i]`, as row i."""
-        requests = zip(pairs.tolist(), counts.tolist(), strict=True)
-        parts = [self._draw_pair(pair, count, rng) for pair, count in requests]
-        row = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
-        next_state, payoff, weight = map(np.concatenate, zip(*parts, strict=True))
-        reward = 0.0 - payoff if self.minimise else payoff + 0.0
-        return Outcomes.collect(len(parts), row, next_state, reward, weight)
+        groups = [
+            (row, *group)
+            for row, (pair, count) in enumerate(zip(pairs.tolist(), counts.tolist(), strict=True))
+            for group in self._draw_pair(pair, count, rng)
+        ]
+        rows, next_states, payoffs, weights = zip(*groups, strict=True)
+        sizes, payoff = list(map(len, payoffs)), np.concatenate(payoffs, dtype=np.float64)
+        return Outcomes.collect(
+            len(pairs),
+            np.repeat(rows, sizes),
+            np.repeat(next_states, sizes),
+            0.0 - payoff if self.minimise else payoff + 0.0,
+            np.concatenate(weights, dtype=np.float64),
+        )
 
-    def _draw_pair(self, pair: int, count: int, rng: np.random.Generator) -> Rows:
-        try:
-            results = list(starmap(self.step, repeat((*self.layout.labels(pair), rng), count)))
-            if len(results) < count:
-                raise StopIteration  # The function raised it, and so ended the loop.
-        except (Exception, SystemExit) as error:
-            raise self._failure(pair, error, "step(state, action, rng)") from error
-        try:
-            tally = Counter(results)
-        except TypeError:
-            tally = Counter(self._read(pair, result, as_label=True) for result in results)
-        weight = np.fromiter(tally.values(), np.float64, len(tally))
-        return *self._read_all(pair, list(tally)), weight
+    def _draw_pair(self, pair: int, count: int, rng: np.random.Generator) -> Iterator[Group]:
+        # This loop is all that a sample costs beyond the call, so it does as little as it can.
+        step, (state, action) = self.step, self.layout.labels(pair)
+        payoffs: defaultdict[Any, list[Any]] = defaultdict(list)
+        for _ in repeat(None, count):
+            try:
+                result = step(state, action, rng)
+            except (Exception, SystemExit) as error:
+                raise self._failure(pair, error, "step(state, action, rng)") from error
+            try:
+                match result:
+                    case (label, payoff):
+                        payoffs[label].append(payoff)
+                    case (label, payoff, ended):
+                        payoffs[None if ended else label].append(payoff)
+                    case _:
+                        raise TypeError
+            except (TypeError, ValueError):
+                position, payoff = self._read(pair, result)
+                payoffs[None if position == END else self.layout.states[position]].append(payoff)
+        for label, seen in payoffs.items():
+            yield self._position(pair, label), *self._distinct(pair, seen)
 
-    def _read_all(self, pair: int, results: Sequence[Any]) -> tuple[Ints, Floats]:
-        """Whole columns at once where the results are regular; otherwise one by one."""
-        if set(map(type, results)) == {tuple} and (widths := set(map(len, results))) in ({2}, {3}):
-            payoff = list(map(itemgetter(1), results))
-            if set(map(type, payoff)) <= {int, float, np.int64, np.float64}:
-                moves = list(map(itemgetter(0, 2) if widths == {3} else itemgetter(0), results))
-                known = dict.fromkeys(moves, END)
-                for move in known:
-                    label, *ended = move if widths == {3} else (move,)
-                    known[move] = self._position(pair, label, *ended)
-                payoffs = np.array(payoff, dtype=np.float64)
-                if np.isfinite(payoffs).all():
-                    return np.fromiter(map(known.__getitem__, moves), np.int32), payoffs
-        positions, payoffs = zip(*(self._read(pair, result) for result in results), strict=True)
-        return np.array(positions), np.array(payoffs)
+    def _distinct(self, pair: int, payoffs: list[Any]) -> tuple[ArrayLike, ArrayLike]:
+        """The distinct payoffs and their counts, by the quickest route that fits them."""
+        first = payoffs[0]
+        with suppress(TypeError, ValueError, OverflowError):
+            if isfinite(first) and first == payoffs[-1] and payoffs.count(first) == len(payoffs):
+                return [float(first)], [len(payoffs)]
+            if np.isfinite(numbers := np.frombuffer(array("d", payoffs))).all():
+                return np.unique(numbers, return_counts=True)
+        return [self._read(pair, (None, each))[1] for each in payoffs], np.ones(len(payoffs))
 
     @cached_property
     def _positions(self) -> dict[Any, int]:
         return {None: END}
 
-    def _position(self, pair: int, label: Any, ended: Any = False) -> int:
-        if ended is not False:
-            return self._read(pair, (label, 0.0, ended))[0]
+    def _position(self, pair: int, label: Any) -> int:
         if label not in self._positions:
             self._positions[label] = self._read(pair, (label, 0.0))[0]
         return self._positions[label]
 
-    def _read(self, pair: int, result: Any, *, as_label: bool = False) -> tuple[Any, float]:
-        states = self.layout.states
-        position, payoff = read_step(plain(result), states, self._place(pair))
-        if as_label:
-            return None if position == END else states[position], payoff
-        return position, payoff
+    def _read(self, pair: int, result: Any) -> tuple[int, float]:
+        return read_step(plain(result), self.layout.states, self._place(pair))
 
     def _place(self, pair: int) -> str:
         return f"The simulator, at {self.layout.describe(pair)},"
@@ -126,7 +133,7 @@ class VectorisedSource(FunctionSource):
     grain: ClassVar[float] = 300.0
     default_budget: ClassVar[int] = 10**10
 
-    def _draw_pair(self, pair: int, count: int, rng: np.random.Generator) -> Rows:
+    def _draw_pair(self, pair: int, count: int, rng: np.random.Generator) -> Iterator[Group]:
         try:
             result = self.step(*self.layout.labels(pair), rng, count)
         except (Exception, SystemExit) as error:
@@ -136,9 +143,11 @@ class VectorisedSource(FunctionSource):
             self._read(pair, (None, bad))
         next_state = np.full(count, END)
         next_state[~ended] = self._all_positions(pair, labels[~ended] if ended.any() else labels)
-        # Complex numbers sort by one part and then the other, far faster than rows do.
-        keys, weight = np.unique(next_state + 1j * payoff, return_counts=True)
-        return keys.real.astype(np.int32), keys.imag, weight.astype(np.float64)
+        order = np.argsort(next_state, kind="stable")
+        starts = run_starts(next_state[order])
+        groups = np.split(payoff[order], starts[1:])
+        for position, seen in zip(next_state[order[starts]].tolist(), groups, strict=True):
+            yield position, *np.unique(seen, return_counts=True)
 
     def _columns(self, pair: int, result: Any, count: int) -> tuple[Any, Floats, Any]:
         try:

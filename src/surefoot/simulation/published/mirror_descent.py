@@ -22,7 +22,8 @@ def run(request: Request) -> Reply:
     The mixing time must cover randomised policies too.
     """
     terms = Terms(request, "Stochastic mirror descent")
-    layout, n, gamma = terms.layout, terms.n_pairs, request.criterion.gamma
+    urns, gamma = Urns(terms), request.criterion.gamma
+    layout, n = urns.layout, urns.layout.n_pairs
     is_average = isinstance(request.criterion, Average)
     box = 4 * terms.mixing_time() if is_average else 2 * terms.horizon
     horizon = 1.0 if is_average else terms.horizon
@@ -36,15 +37,14 @@ def run(request: Request) -> Reply:
         return 2 * max(16 * layout.n_states * box**2 / value_step, 8 * log(n) / flow_step) / gap
 
     epsilon, samples = terms.settle(formula, 1e12)
-    urns, (_, *steps) = Urns(terms, samples), step_sizes(epsilon)
-    values = np.append(np.zeros(layout.n_states), terms.scaled(0.0) * horizon)
-    flow, total = np.full(n, 1 / n), np.zeros(n)
-    known = layout.pair_state, request.premises.simulator.start, gamma, box, tuple(steps)
+    values, flow, total = np.zeros(layout.n_states), np.full(n, 1 / n), np.full(n, 1 / n)
+    start = np.pad(request.premises.simulator.start, (0, urns.extra))
+    known = layout.pair_state, start, gamma, box, step_sizes(epsilon)[1:]
     urns.feed(
         lambda stock, most: _descend(stock, most, *known, values, flow, total, terms.sampler.rng),
-        urns.usable // 2,
+        urns.allow(samples) // 2,
     )
-    return terms.reply(layout.mixed_policy(layout.shares(total + np.finfo(float).tiny)))
+    return terms.reply(urns.policy(total))
 
 
 @kernel
@@ -55,7 +55,7 @@ def _descend(
     start: Floats,
     gamma: float,
     box: float,
-    steps: tuple[float, ...],
+    steps: tuple[float, float],
     values: Floats,
     flow: Floats,
     total: Floats,
@@ -71,8 +71,7 @@ def _descend(
         first = pick(start, rng.random())
         values[state] += value_step
         values[first] -= (1 - gamma) * value_step
-        if successor >= 0:
-            values[successor] = max(values[successor] - gamma * value_step, -box)
+        values[successor] = max(values[successor] - gamma * value_step, -box)
         values[state], values[first] = min(values[state], box), max(values[first], -box)
         flow[uniform] *= np.exp(min(max(flow_step * n * advantage, -30.0), 30.0))
         normalise(flow)

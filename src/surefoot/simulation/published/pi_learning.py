@@ -27,7 +27,7 @@ def run(request: Request) -> Reply:
     terms = Terms(request, "Pi learning")
     layout, n, t_mix, tau = terms.layout, terms.n_pairs, terms.mixing_time(), request.ergodicity
     size = attempts(request.delta) * n * (tau * t_mix) ** 2
-    urns = Urns(terms, terms.settle(lambda eps: size / eps**2, 1.0)[1])
+    urns, (_, samples) = Urns(terms), terms.settle(lambda eps: size / eps**2, 1.0)
 
     def attempt(iterations: int) -> Floats:
         beta = sqrt(log(n) / (2 * n * iterations)) / t_mix
@@ -41,7 +41,7 @@ def run(request: Request) -> Reply:
         )
         return total
 
-    return terms.reply(urns.best_of(attempt))
+    return terms.reply(urns.best_of(attempt, samples))
 
 
 @kernel

@@ -15,16 +15,17 @@ from surefoot.solvers.jit import kernel
 def run(request: Request) -> Reply:
     """About N tau^4 B^4 / eps^2 samples, for ergodicity tau. Without one it explores the least."""
     terms = Terms(request, "The primal-dual method")
-    layout, n, horizon, gamma = terms.layout, terms.n_pairs, terms.horizon, request.criterion.gamma
+    urns, horizon, gamma = Urns(terms), terms.horizon, request.criterion.gamma
+    layout, n = urns.layout, urns.layout.n_pairs
     tau = max(request.ergodicity or 1.0, 1.0)
     even_share = 1 - gamma + (gamma / tau if request.ergodicity else 0.0)
     size = attempts(request.delta) * n * (tau * horizon) ** 4
-    urns = Urns(terms, terms.settle(lambda eps: size / eps**2, horizon)[1])
+    _, samples = terms.settle(lambda eps: size / eps**2, horizon)
 
     def attempt(iterations: int) -> Floats:
         beta = sqrt(log(n + 1) / (2 * n * iterations)) / horizon
         rates = layout.n_states * horizon**2 * beta / 2, beta, even_share, gamma
-        values = np.append(np.zeros(layout.n_states), terms.scaled(0.0) * horizon)
+        values = np.zeros(layout.n_states)
         mass, policy = np.full(layout.n_states, 1 / layout.n_states), layout.shares(np.ones(n))
         total = policy.copy()
         state = values, mass, policy, total, terms.sampler.rng
@@ -33,7 +34,7 @@ def run(request: Request) -> Reply:
         )
         return total
 
-    return terms.reply(urns.best_of(attempt))
+    return terms.reply(urns.best_of(attempt, samples))
 
 
 @kernel
@@ -61,8 +62,7 @@ def _ascend(
         advantage = stock.reward[pair] + gamma * values[successor] - values[state] - horizon
         factor = np.exp(max(beta * advantage / (chance * policy[pair]), -30.0))
         values[state] += alpha * (1 - (1 - gamma) / (n_states * chance))
-        if successor >= 0:
-            values[successor] = min(max(values[successor] - alpha * gamma, 0.0), horizon)
+        values[successor] = min(max(values[successor] - alpha * gamma, 0.0), horizon)
         values[state] = min(max(values[state], 0.0), horizon)
         mass[state] *= 1 + policy[pair] * (factor - 1)
         policy[pair] *= factor

@@ -35,15 +35,24 @@ class Terms:
         self.notes: list[Note] = []
         premises, can_end = request.premises, request.premises.can_end
         self.require(self.n_pairs, request.budget or inf)
-        if premises.reward_range is None:
+        if self._needs_pilot():
             affordable = (request.budget or inf) / (4 * self.n_pairs)
             self.sampler.top_up(int(np.clip(affordable, 1, _PILOT_SAMPLES)))
             can_end = bool((self.sampler.total.outcomes.next_state == END).any())
         low, high = premises.reward_range or premises.rewards(self.sampler.total.outcomes)[0]
         if can_end and isinstance(request.criterion, Average):
-            raise SurefootError(f'{name} needs a system that never ends. Use method="auto".')
+            raise self.unending()
         self.low, high = (min(low, 0.0), max(high, 0.0)) if can_end else (low, high)
         self.width = (high - self.low) or 1.0
+
+    def _needs_pilot(self) -> bool:
+        """Whether the range is unknown, or would have to stretch to 0 if episodes can end."""
+        premises = self.request.premises
+        if premises.reward_range is None:
+            return True
+        low, high = premises.reward_range
+        is_average = isinstance(premises.criterion, Average)
+        return premises.can_end is None and not is_average and not low <= 0 <= high
 
     @property
     def horizon(self) -> float:
@@ -95,10 +104,15 @@ class Terms:
                     f"{text} It is more than this simulator's default budget. Give a budget or a "
                     'smaller constant, or use method="auto".'
                 )
-            text += f" The budget cuts it to {samples:,}." * (samples < asked)
+            if samples < asked:
+                text += f" The budget cuts it to {samples:,}."
         print(text, file=sys.stderr, flush=True)
         self.notes.append(Note(text, topic="budget"))
         return epsilon, samples
+
+    def unending(self) -> SurefootError:
+        """The error for an ending, which breaks the assumptions of an average-reward method."""
+        return SurefootError(f'{self.name} needs a system that never ends. Use method="auto".')
 
     def require(self, least: float, samples: float) -> None:
         """Refuse to run on fewer than `least` samples."""

@@ -12,10 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.model.arrays import Floats, Ints
+from surefoot.model.arrays import END, Floats, Ints
+from surefoot.model.criteria import Average
+from surefoot.model.labels import Labels
+from surefoot.model.layout import Layout
 from surefoot.model.outcomes import Outcomes
 from surefoot.model.policy import Policy
 from surefoot.simulation.published.terms import Terms
+from surefoot.simulation.request import MAX_SAMPLES
 from surefoot.solvers.evaluate import evaluate_on_model
 from surefoot.solvers.jit import kernel
 
@@ -29,60 +33,91 @@ class Stock(NamedTuple):
     """The urns as arrays. `reward` is each pair's scaled mean, which the papers take as known."""
 
     ptr: NDArray[np.int64]
-    next_state: NDArray[np.int32]
+    next_state: Ints
     balls: Floats
     left: Floats
     reward: Floats
 
 
 class Urns:
-    """Keeps the urns filled, within a total of `samples`."""
+    """Keeps the urns filled, within a total of `samples`.
 
-    def __init__(self, terms: Terms, samples: int) -> None:
-        self.terms, self.sampler, self.limit = terms, terms.sampler, samples
-        spare = self.sampler.samples + _SMALLEST_URN * terms.n_pairs
-        terms.require(2 * spare, samples)
-        self.usable = int((samples - spare) / (1 + _SPARE))
-        """The number of samples that loops can count on taking."""
-        self.held = Outcomes.empty(terms.n_pairs)
+    The papers have no endings. So where there may be one, `layout` has one more state, which is
+    never left, earns nothing and needs no samples.
+    """
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms, self.sampler, layout = terms, terms.sampler, terms.layout
+        request = terms.request
+        self.extra = int(
+            request.premises.can_end is not False and not isinstance(request.criterion, Average)
+        )
+        self.layout = Layout(
+            Labels(layout.n_states + self.extra),
+            layout.actions,
+            np.append(layout.state_ptr, np.full(self.extra, layout.n_pairs + 1, dtype=np.int32)),
+            np.pad(layout.pair_action, (0, self.extra)),
+        )
+        self.held, self.limit = Outcomes.empty(layout.n_pairs), 0
+
+    def allow(self, samples: int) -> int:
+        """Set the total, and return how many of those loops can count on taking."""
+        spare = self.sampler.samples + _SMALLEST_URN * self.terms.n_pairs
+        self.terms.require(2 * spare, samples)
+        self.limit = samples
+        return int((samples - spare) / (1 + _SPARE))
 
     def feed(self, loop: Callable[[Stock, int], int], iterations: int) -> None:
         """Call `loop(stock, most)`, which returns how many iterations it made, until all are."""
-        while iterations > 0 and (stock := self._refill()):
+        while iterations > 0 and self._refill():
+            stock = self._stock()
             iterations -= loop(stock, iterations)
+            self.held = replace(self.held, weight=stock.balls[: len(self.held.weight)])
 
-    def best_of(self, attempt: Callable[[int], Floats]) -> Policy:
+    def policy(self, weights: Floats) -> Policy:
+        """The policy that takes the simulator's pairs in proportion to `weights`."""
+        layout = self.terms.layout
+        return layout.mixed_policy(layout.shares(weights[: layout.n_pairs]))
+
+    def best_of(self, attempt: Callable[[int], Floats], samples: int) -> Policy:
         """The best of log(1 / delta) attempts, each of which succeeds only with some probability.
 
         `attempt(iterations)` gives weights of pairs. They are judged on the model of all samples.
         """
-        request, layout = self.terms.request, self.terms.layout
+        request = self.terms.request
         count = attempts(request.delta)
-        policies = [
-            layout.mixed_policy(layout.shares(attempt(max(self.usable // count, 1))))
-            for _ in range(count)
-        ]
+        iterations = max(self.allow(samples) // count, 1)
+        policies = [self.policy(attempt(iterations)) for _ in range(count)]
         model = request.premises.model(self.sampler.total.outcomes)
-        return max(
-            policies, key=lambda each: evaluate_on_model(each, model, request.criterion).value
-        )
+        values = [evaluate_on_model(each, model, request.criterion).value for each in policies]
+        return policies[int(np.argmax(values))]
 
-    def _refill(self) -> Stock | None:
-        left = self.held.sum_by_pair(self.held.weight).astype(np.int64)
+    def _refill(self) -> bool:
+        left = self.held.totals.astype(np.int64)
         size = _SMALLEST_URN + ((self.sampler.total.counts - left) * _SPARE).astype(np.int64)
         wanted = np.where(4 * left < 3 * size, size - left, 0)
         if self.sampler.samples + wanted.sum() > self.limit:
-            return None
+            return False
         if wanted.any():
-            self._add(wanted)
-        held, seen = self.held, self.sampler.total.outcomes
-        rewards = self.terms.scaled(seen.sum_by_pair(seen.weight * seen.reward) / seen.totals)
-        return Stock(held.ptr, held.next_state, held.weight, held.sum_by_pair(held.weight), rewards)
+            drawn = self.sampler.draw(wanted).outcomes
+            if not self.extra and (drawn.next_state == END).any():
+                raise self.terms.unending()
+            held = self.held + replace(drawn, reward=np.zeros(len(drawn.reward)))
+            self.held = replace(held, weight=np.rint(held.weight))
+        return True
 
-    def _add(self, wanted: Ints) -> None:
-        drawn = self.sampler.draw(wanted).outcomes
-        held = self.held + replace(drawn, reward=np.zeros(len(drawn.reward)))
-        self.held = replace(held, weight=np.rint(held.weight))
+    def _stock(self) -> Stock:
+        """The urns and a last, bottomless one for the state after an ending."""
+        held, seen = self.held, self.sampler.total.outcomes
+        means = np.append(seen.sum_by_pair(seen.weight * seen.reward) / seen.totals, 0.0)
+        next_state = np.append(held.next_state, END)
+        return Stock(
+            np.append(held.ptr, len(next_state)),
+            np.where(next_state == END, self.terms.layout.n_states, next_state),
+            np.append(held.weight, MAX_SAMPLES),
+            np.append(held.totals, MAX_SAMPLES),
+            np.clip(self.terms.scaled(means), 0.0, 1.0),
+        )
 
 
 def attempts(delta: float) -> int:
