@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import brentq
 
 import surefoot as sf
-from surefoot.confidence.betting import best_prefix_lower, betting_lower
+from surefoot.confidence.betting import average_mean_lower, best_prefix_lower, betting_lower
 from surefoot.confidence.choices import Choices
 from surefoot.confidence.replay import Stream, replay
 from surefoot.confidence.scope import Scope
@@ -30,7 +30,7 @@ def test_the_betting_bound_holds_for_a_rare_disaster_whichever_prefix_is_chosen(
 
 
 def online_returns(stream, pairs, gamma):
-    """The process of the proof: each transition goes to the first run that waits at its pair."""
+    """The process of the proof, done naively."""
     state = dict(enumerate(stream.first_states))
     earned, weight = np.zeros(len(state)), np.ones(len(state))
     for position, pair in enumerate(stream.pair):
@@ -56,7 +56,8 @@ def test_replay_equals_the_online_process(seed):
     )
     pairs = 2 * np.arange(3) + rng.integers(0, 2, 3)
     runs = replay(stream, Scope(sf.Discounted(0.5), (0, 1)), Choices.deterministic(pairs), rng)
-    assert runs.low == pytest.approx(online_returns(stream, pairs, 0.5))
+    expected = online_returns(stream, pairs, 0.5)
+    assert runs.low == pytest.approx(np.trim_zeros(expected, "b"))
 
 
 def test_replay_draws_a_random_policys_actions():
@@ -66,3 +67,16 @@ def test_replay_draws_a_random_policys_actions():
     policy = Choices.of(sf.Policy.from_dict({0: {0: 0.3, 1: 0.7}}), Layout.from_labels(1, 2))
     runs = replay(stream, Scope(sf.Total(), (0, 1), (0, 1), np.ones(1)), policy, rng)
     assert 0.67 < runs.lower(0.01) < 0.7 < runs.upper(0.01) < 0.73
+
+
+def test_the_bound_on_an_average_of_means_holds_when_they_chase_the_draws():
+    rng, misses, gaps = np.random.default_rng(0), 0, []
+    for _ in range(200):
+        means, draws = [], [0.0]
+        for _ in range(200):
+            means.append(0.1 if draws[-1] else 0.9)
+            draws.append(float(rng.random() < means[-1]))
+        gaps.append(np.mean(means) - average_mean_lower(np.array(draws[1:]), 0, 1, 0.2))
+        misses += gaps[-1] < 0
+    assert misses <= 0.2 * 200
+    assert np.median(gaps) < 0.2

@@ -7,6 +7,7 @@ from surefoot.model.arrays import Floats
 _STAKES = np.append(0.9, 2.0 ** -np.arange(1, 20))[:, np.newaxis]
 # The ten smallest stakes pay only past ten million draws, so they get a tenth of the money.
 _LOG_PURSES = np.log(np.repeat([0.09, 0.01], 10))
+_CENTRES = np.linspace(0, 1, 33)
 _MOST_LEVELS = 2**12
 _NEWTON_STEPS = 50
 
@@ -54,6 +55,21 @@ def best_prefix_lower(draws: Floats, floor: float, delta: float) -> float:
     best = int(promise.argmax()) + 1 if promise.max() > 0 else len(draws)
     lengths = {min(int(best * stretch) + 1, len(draws)) for stretch in (0.7, 1.0, 1.3)}
     return max(betting_lower(draws[:length], floor, delta) for length in lengths)
+
+
+def average_mean_lower(draws: Floats, floor: float, ceiling: float, delta: float) -> float:
+    """A bound on the average of conditional means that may each depend on the earlier draws.
+
+    For G and c in [0, 1], exp(stake (G - mean) - psi (G - c)^2) has mean at most 1, where
+    psi = -log(1 - stake) - stake (Fan, Grama and Liu 2015). Each stake and c pays its share.
+    """
+    if floor >= ceiling:
+        return floor
+    scaled = np.clip((draws - floor) / (ceiling - floor), 0.0, 1.0)
+    spread = scaled.var() + ((scaled.mean() - _CENTRES) ** 2).min()
+    stakes, nats = _STAKES[:, 0], np.log(len(_CENTRES) / delta) - _LOG_PURSES
+    margins = (nats / len(scaled) - (np.log1p(-stakes) + stakes) * spread) / stakes
+    return floor + (ceiling - floor) * max(float(scaled.mean() - margins.min()), 0.0)
 
 
 def _rounded_down(excess: Floats) -> tuple[Floats, Floats]:

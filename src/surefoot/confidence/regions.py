@@ -57,8 +57,9 @@ def bellman_region(
         share = _share_of_each_row(evidence, scope) / scope.steps
     else:
         # Which states the log reached is chance, so the policy's rules for the others count too.
-        rows = np.count_nonzero(policy.pairs != MISSING) + policy.unlisted
-        share = 1 / (rows * scope.steps / len(policy.pairs) + 1)
+        stages = policy.pairs[: scope.steps]
+        rows = np.count_nonzero(stages != MISSING) + policy.unlisted
+        share = 1 / (rows * scope.steps / len(stages) + 1)
 
     def balls(counts: Outcomes) -> Balls:
         tried = counts.totals

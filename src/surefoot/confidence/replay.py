@@ -1,12 +1,11 @@
 """Replay: run a policy on logged transitions, using each at most once and never looking back.
 
-Reading the log in order and handing each transition to the lowest-numbered run that waits at its
-pair gives the same runs. The receiver is then fixed before the outcome is seen, so every step is a
-fresh draw from the true model, and no logging probabilities are needed.
+The log is read in order, and each transition goes to the lowest-numbered run that waits at its
+pair. The receiver is fixed before the outcome is seen, so every step is a fresh draw from the true
+model, and no logging probabilities are needed.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +16,10 @@ from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import END, Floats
 from surefoot.model.criteria import FiniteHorizon
 from surefoot.model.labels import MISSING
-from surefoot.solvers.jit import kernel
+from surefoot.solvers.jit import inlined, kernel
 
 _LEAST_WEIGHT = 1e-3
-_MOST_STUCK = 0.3
-_MOST_RUNS = 2_000_000
+_MOST_RUNS = 1_000_000
 
 Index = NDArray[np.int32]
 
@@ -37,11 +35,6 @@ class Stream:
     first_positions: Index
     """Where each episode begins."""
     first_states: Index
-
-    @cached_property
-    def positions_by_pair(self) -> tuple[Index, Index]:
-        """Offsets, and each pair's positions in order, closed by one that is past the end."""
-        return _index(self.pair, self.n_pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +64,15 @@ def replay(stream: Stream, scope: Scope, policy: Choices, rng: np.random.Generat
         count = min(len(stream.pair), _MOST_RUNS)
         states = rng.choice(len(scope.start), count, p=scope.start).astype(np.int32)
         positions = np.zeros(count, dtype=np.int32)
+    pairs, weights = policy.at(0)
+    slots = (weights.cumsum(axis=1)[states, :-1] <= rng.random((len(states), 1))).sum(axis=1)
     is_finite = isinstance(scope.criterion, FiniteHorizon)
     earned, weight, steps = _run(
-        *stream.positions_by_pair,
+        stream.n_pairs,
+        stream.pair,
         stream.next_state,
         stream.reward,
-        states,
+        pairs[states, slots],
         positions,
         policy.pairs,
         policy.weights,
@@ -84,7 +80,8 @@ def replay(stream: Stream, scope: Scope, policy: Choices, rng: np.random.Generat
         scope.steps if is_finite else len(stream.pair),
         int(rng.integers(2**31)),
     )
-    return Runs(*completed_returns(earned, weight, steps, scope), scope)
+    begun = slice(np.flatnonzero(steps).max(initial=0) + 1)
+    return Runs(*completed_returns(earned[begun], weight[begun], steps[begun], scope), scope)
 
 
 def completed_returns(
@@ -97,28 +94,12 @@ def completed_returns(
 
 
 @kernel
-def _index(pair: Index, n_pairs: int) -> tuple[Index, Index]:
-    offsets = np.ones(n_pairs + 1, dtype=np.int32)
-    offsets[0] = 0
-    for each in pair:
-        offsets[each + 1] += each != MISSING
-    for each in range(n_pairs):
-        offsets[each + 1] += offsets[each]
-    positions, filled = np.full(offsets[-1], len(pair), dtype=np.int32), offsets.copy()
-    for position, each in enumerate(pair):
-        if each != MISSING:
-            positions[filled[each]] = position
-            filled[each] += 1
-    return offsets, positions
-
-
-@kernel
 def _run(
-    offsets: Index,
-    positions: Index,
+    n_pairs: int,
+    pair: Index,
     next_state: Index,
     reward: Floats,
-    first_states: Index,
+    first_pairs: Index,
     first_positions: Index,
     pairs: Index,
     weights: Floats,
@@ -128,54 +109,57 @@ def _run(
 ) -> tuple[Floats, Floats, NDArray[np.int64]]:
     """Each run's discounted reward, the weight left on its future, and its length."""
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, apart from NumPy's)
-    next_unused, hints = np.arange(len(positions), dtype=np.int32), offsets.copy()
-    earned, weight = np.zeros(len(first_states)), np.ones(len(first_states))
-    steps, stuck, run = np.zeros(len(first_states), dtype=np.int64), 0, 0
-    while run < len(first_states) and stuck < 30 + _MOST_STUCK * run:
-        state, earliest = first_states[run], first_positions[run]
-        while state != END and weight[run] >= _LEAST_WEIGHT and steps[run] < horizon:
+    n_runs = len(first_pairs)
+    earned, weight, steps = np.zeros(n_runs), np.ones(n_runs), np.zeros(n_runs, dtype=np.int64)
+    # At each pair, runs that have not begun wait in a list, and the others in a heap.
+    nobody = np.int32(n_runs)
+    fresh, waiting = np.full(n_pairs, nobody), np.full(n_pairs, nobody)
+    links = np.full((n_runs, 2), nobody)
+    for run in range(n_runs - 1, -1, -1):
+        if first_pairs[run] != MISSING:
+            links[run, 0], fresh[first_pairs[run]] = fresh[first_pairs[run]], run
+    for position, at in enumerate(pair):
+        if at == MISSING:
+            continue
+        run = waiting[at]
+        if fresh[at] < run and first_positions[fresh[at]] <= position:
+            run = fresh[at]
+            fresh[at] = links[run, 0]
+        elif run < nobody:
+            waiting[at] = _merged(links, links[run, 0], links[run, 1])
+        else:
+            continue
+        state = next_state[position]
+        earned[run] += weight[run] * reward[position]
+        weight[run] *= gamma if state != END else 0.0
+        steps[run] += 1
+        if weight[run] >= _LEAST_WEIGHT and steps[run] < horizon:
             stage = steps[run] if len(pairs) > 1 else 0
-            pair = pairs[stage, state, _draw(weights[stage, state])]
-            if pair == MISSING:
-                stuck += 1
-                break
-            slot = _first_from(positions, offsets[pair], offsets[pair + 1], hints[pair], earliest)
-            while next_unused[slot] != slot:
-                next_unused[slot] = next_unused[next_unused[slot]]
-                slot = next_unused[slot]
-            position, hints[pair] = positions[slot], slot
-            if position == len(reward):
-                stuck += 1
-                break
-            next_unused[slot] = slot + 1
-            earned[run] += weight[run] * reward[position]
-            state, earliest = next_state[position], position + 1
-            weight[run] *= gamma if state != END else 0.0
-            steps[run] += 1
-        run += 1
-    return earned[:run], weight[:run], steps[:run]
+            wanted = pairs[stage, state, _draw(weights, stage, state)]
+            if wanted != MISSING:
+                links[run, 0] = links[run, 1] = nobody
+                waiting[wanted] = _merged(links, waiting[wanted], run)
+    return earned, weight, steps
 
 
-@kernel
-def _draw(weights: Floats) -> int:
+@inlined
+def _merged(links: Index, one: int, other: int) -> int:
+    """The root of two skew heaps of runs, merged. `len(links)` stands for an empty heap."""
+    root, rest = min(one, other), max(one, other)
+    node = root
+    while rest < len(links):
+        child, rest = min(links[node, 1], rest), max(links[node, 1], rest)
+        links[node, 1], links[node, 0] = links[node, 0], child
+        node = child
+    return root
+
+
+@inlined
+def _draw(weights: Floats, stage: int, state: int) -> int:
     slot = 0
-    if len(weights) > 1:
-        left = np.random.random() - weights[0]  # noqa: NPY002
-        while left >= 0 and slot < len(weights) - 1:
+    if weights.shape[2] > 1:
+        left = np.random.random() - weights[stage, state, 0]  # noqa: NPY002
+        while left >= 0 and slot < weights.shape[2] - 1:
             slot += 1
-            left -= weights[slot]
+            left -= weights[stage, state, slot]
     return slot
-
-
-@kernel
-def _first_from(positions: Index, first: int, last: int, hint: int, earliest: int) -> int:
-    """The first slot in first:last whose position is at least `earliest`, sought from `hint`."""
-    low, high, stride = hint, hint, 1
-    while low > first and positions[low] >= earliest:
-        low, high, stride = max(low - stride, first), low, 2 * stride
-    while high < last - 1 and positions[high] < earliest:
-        low, high, stride = high, min(high + stride, last - 1), 2 * stride
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if positions[middle] < earliest else (low, middle)
-    return low

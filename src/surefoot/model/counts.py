@@ -37,6 +37,7 @@ class Counts:
     @staticmethod
     def from_log(log: Log) -> Counts:
         """The counts of a log."""
+        log = log.without_edge_endings()
         first_states = log.first_states[:0] if log.independent else log.first_states
         once = np.ones(len(log), dtype=np.int64)
         return Counts(

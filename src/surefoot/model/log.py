@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
@@ -46,6 +46,8 @@ class Log:
     """The position in `noises` of the random input that each transition recorded."""
     reading: tuple[str, ...] = ()
     """Sentences on how the source was read."""
+    edge_endings: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    """Endings in the last period that the source covers, where it hides what else could follow."""
 
     def __post_init__(self) -> None:
         columns = (self.action, self.reward, self.next_state, self.time, self.noise)
@@ -87,6 +89,29 @@ class Log:
             f"action {quoted(self.actions[self.action[transition]])})"
         )
 
+    def without_edge_endings(self) -> Log:
+        """The log cut one period sooner for all episodes alike, so that no outcome is favoured."""
+        if not len(self.edge_endings):
+            return self
+        lengths = np.diff(self.episode_ptr)
+        lengths[np.searchsorted(self.episode_ptr, self.edge_endings, side="right") - 1] -= 1
+        kept, ids = np.flatnonzero(lengths), self.episode_ids
+        names = "state", "action", "reward", "next_state", "time", "noise"
+        columns = {name: getattr(self, name) for name in names}
+        shortened: dict[str, Any] = {
+            name: np.delete(column, self.edge_endings)
+            for name, column in columns.items()
+            if column is not None
+        }
+        return replace(
+            self,
+            **shortened,
+            episode_ptr=pointers(lengths[kept]),
+            batch_starts=tuple(np.unique(np.searchsorted(kept, self.batch_starts)).tolist()),
+            episode_ids=None if ids is None else [ids[episode] for episode in kept],
+            edge_endings=self.edge_endings[:0],
+        )
+
     def __add__(self, later: Log) -> Log:
         """This log followed by a batch collected afterwards, perhaps in the light of this one."""
         if not isinstance(later, Log):
@@ -122,6 +147,7 @@ class Log:
             noises,
             noise,
             self.reading + later.reading,
+            np.append(self.edge_endings, len(self) + later.edge_endings),
         )
 
     @staticmethod

@@ -29,7 +29,7 @@ class Outcomes:
         n_pairs: int, pair: Ints, next_state: Ints, reward: Floats, weight: Floats
     ) -> Outcomes:
         """Sort outcomes by pair, add up the repeated ones, and drop those of no weight."""
-        order = np.lexsort((reward, next_state, pair))
+        order = np.lexsort((reward, (pair.astype(np.int64) << 32) + next_state))
         order = order[weight[order] != 0]
         starts = run_starts(pair[order], next_state[order], reward[order])
         kept = order[starts]

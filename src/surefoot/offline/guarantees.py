@@ -22,6 +22,7 @@ from surefoot.offline.learners import Learner
 from surefoot.offline.problem import Problem
 from surefoot.offline.sample import Sample
 from surefoot.offline.split import Split
+from surefoot.offline.threads import mapped
 
 _BALL = "likelihood ball"
 _COARSE_CELLS = 16
@@ -121,9 +122,10 @@ def with_dynamics(region: Region, scope: Scope, method: str, best_possible: floa
 
 def likelihood_regions(evidence: Evidence, scope: Scope, delta: float) -> Iterator[Region]:
     """Likelihood balls over exact and over coarse rewards, since they need outcomes to repeat."""
-    yield likelihood_region(evidence, scope, delta / 2)
-    seen = evidence.outcomes
-    if len(seen.reward) > 2 * len(run_starts(seen.pair, seen.next_state)):
+    seen, is_exact = evidence.outcomes, not evidence.slack
+    if is_exact:
+        yield likelihood_region(evidence, scope, delta / 2)
+    if not is_exact or len(seen.reward) > 2 * len(run_starts(seen.pair, seen.next_state)):
         coarse = evidence.binned(scope.reward_range, _COARSE_CELLS)
         yield likelihood_region(coarse, scope, delta / 2)
 
@@ -142,22 +144,27 @@ def _in_ball(
     return Guarantee(value, policy, _BALL, learner)
 
 
-def _held_out(sample: Sample, split: Split, delta: float) -> Iterator[Guarantee]:
-    problem, scope = sample.problem, sample.problem.scope
-    candidates: list[tuple[Learner, Choices]] = []
-    for learner in learners.CANDIDATES:
-        policy = learner(sample.training.evidence, scope)
-        if not any(np.array_equal(policy.pairs, other.pairs) for _, other in candidates):
-            candidates.append((learner, policy))
+def _held_out(sample: Sample, split: Split, delta: float) -> list[Guarantee]:
+    problem, scope, rows = sample.problem, sample.problem.scope, len(split.log)
+    training, held_out = sample.training.evidence, sample.held_out.evidence
+    policies = mapped(lambda learner: learner(training, scope), learners.CANDIDATES, rows)
+    distinct = [
+        at
+        for at, policy in enumerate(policies)
+        if not any(np.array_equal(policy.pairs, earlier.pairs) for earlier in policies[:at])
+    ]
     # The number of candidates is settled before the held-out part is seen.
-    each = delta * split.share / len(candidates)
-    shares = divide(each, bellman=1, replay=3 * can_replay(problem))
+    shares = divide(delta * split.share / len(distinct), bellman=1, replay=3 * can_replay(problem))
     stream = split.stream(problem.layout) if shares["replay"] else None
-    for learner, policy in candidates:
-        value = bellman_lower(sample.held_out.evidence, scope, shares["bellman"], policy).value
+
+    def tested(at: int) -> Guarantee:
+        policy = policies[at]
+        value = bellman_lower(held_out, scope, shares["bellman"], policy).value
         bounds = [(value, "Bellman bound on held-out data")]
         if stream is not None:
             value = replay(stream, scope, policy, problem.rng(purpose=1)).lower(shares["replay"])
             bounds.append((value, "replay of held-out data"))
         value, method = max(bounds)
-        yield Guarantee(value, policy, method, learner, policy)
+        return Guarantee(value, policy, method, learners.CANDIDATES[at], policy)
+
+    return mapped(tested, distinct, rows)

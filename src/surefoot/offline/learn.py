@@ -28,7 +28,7 @@ from surefoot.offline.sample import Sample
 # How the chance of failure is divided. It is fixed here, before any data are seen.
 _SHARES = {"guaranteed": 0.7, "best_possible": 0.1, "practice": 0.2}
 # The estimate comes from a fitted model, and these checks fail when that model is wrong.
-_MISFITS = ("memory", "returns")
+_MISFITS = ("memory", "returns", "cuts")
 
 
 def learn(
@@ -89,16 +89,17 @@ def learn(
         raise SurefootError(
             "The log has no transition to learn from. Check its filter and `allowed`."
         )
+    log = problem.data
     checks = tuple(all_checks(log, criterion, dynamics)) if isinstance(log, Log) else ()
-    failed_checks = failure_notes(checks)
-    guarantee, certificate = certify(sample, method, doubtful=bool(failed_checks))
+    failed_checks = [*failure_notes(checks), *explain.reading_warnings(log)]
+    doubtful = any(note.topic != "reading" for note in failed_checks)
+    guarantee, certificate = certify(sample, method, doubtful=doubtful)
     proved = guarantee.value, problem.sign * certificate.best_possible
     estimate = held_out_estimate(sample, guarantee, proved)
     fitted = assess(sample.whole.evidence, sample.whole.chain, problem.scope, guarantee.policy)
     verdict, reasons = _verdict(certificate, estimate, failed_checks)
     notes = (
         *failed_checks,
-        *explain.reading_warnings(log),
         *reasons,
         *explain.width_notes(sample, fitted, proved),
         *explain.optimism_notes(sample, fitted, proved),

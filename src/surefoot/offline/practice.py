@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.confidence.bellman import bellman_upper
-from surefoot.confidence.betting import best_prefix_lower, betting_lower
+from surefoot.confidence.betting import average_mean_lower, best_prefix_lower
 from surefoot.confidence.budget import divide
 from surefoot.confidence.replay import completed_returns
+from surefoot.confidence.scope import negated
 from surefoot.model.arrays import Floats, Ints, pointers
 from surefoot.model.criteria import Average, FiniteHorizon
 from surefoot.model.log import Log, relabelled
@@ -44,10 +45,10 @@ def practice_upper(part: Part, delta: float) -> tuple[float, tuple[str, ...]]:
         assumptions.append("Logged practice means the average of the policies that were logged.")
     shares = divide(delta, returns=3 * (not isinstance(scope.criterion, Average)), chain=1)
     returns = logged_returns(part)
-    if returns is not None:
-        # The mean of policies that change is not the mean of the early ones.
-        lower = betting_lower if problem.adaptive else best_prefix_lower
-        bound = -lower(-returns.high, -bound, shares["returns"])
+    if returns is not None and problem.adaptive:
+        bound = -average_mean_lower(-returns.high, *negated(scope.value_range()), shares["returns"])
+    elif returns is not None:
+        bound = -best_prefix_lower(-returns.high, -bound, shares["returns"])
     returns_suffice = returns is not None and returns.are_complete and len(returns.low) >= _MANY
     if not problem.adaptive and not returns_suffice:
         by_chain = bellman_upper(part.chain, scope, shares["chain"]).value

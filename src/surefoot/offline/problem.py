@@ -86,13 +86,16 @@ def pose(
     confidence = 1 - failure_chance(confidence)
     if not isinstance(data, Log | Counts):
         raise SurefootError(f"A {type(data).__name__} is not a log. Read it with read_log first.")
-    ranges, assumptions = Ranges(data, criterion), [MARKOV]
+    # The ranges are read before any row is set aside, since those rows show what can happen.
+    ranges, assumptions = Ranges(data, criterion), [MARKOV, *_order_assumptions(data, adaptive)]
+    has_endings = bool((data.next_state == END).any())
+    data = data.without_edge_endings() if isinstance(data, Log) else data
     if dynamics is None:
         pools = None
         layout = declared_layout(data, states, allowed, _named_states(start, data), more_actions)
         rewards = ranges.of_rewards(reward_range, return_range)
         is_complete = states is not None or isinstance(criterion, Average)
-        can_end = _can_end(data, layout, criterion, is_complete)
+        can_end = has_endings or _can_end(data, layout, criterion, is_complete)
         assumptions += _scope_assumptions(layout, criterion, states is not None, can_end)
     else:
         pools = _pools(data, dynamics)
@@ -121,6 +124,20 @@ def pose(
     )
 
 
+def _order_assumptions(data: Log | Counts, adaptive: bool) -> list[str]:
+    """What lets the log be split and replayed."""
+    if isinstance(data, Counts) or (data.n_episodes == 1 and len(data.batch_starts) == 1):
+        return []
+    unit = "draw" if data.independent else "episode"
+    if adaptive:
+        return [f"The {unit}s stand in the order of collection, each over before the next began."]
+    within = " within each batch" * (len(data.batch_starts) > 1)
+    return [
+        f"The {unit}s are independent{within}: no outcome of one affected whether, where or how "
+        "another was run. If it did, declare the log adaptive."
+    ]
+
+
 def _pools(data: Log | Counts, dynamics: Dynamics) -> Pools:
     if not isinstance(dynamics, Dynamics):
         raise SurefootError(
@@ -143,8 +160,8 @@ def _named_states(start: Any, data: Log | Counts) -> list[Label]:
 
 
 def _can_end(data: Log | Counts, layout: Layout, criterion: Criterion, is_complete: bool) -> bool:
-    """Whether to allow for endings. A state in which nothing was logged may be one."""
-    if isinstance(criterion, Total) or not is_complete or bool((data.next_state == END).any()):
+    """Whether to allow for unseen endings. A state in which nothing was logged may be one."""
+    if isinstance(criterion, Total) or not is_complete:
         return True
     return not isinstance(criterion, Average) and len(data.states) < layout.n_states
 

@@ -113,8 +113,13 @@ class Sample:
         self.held_out = Part(self, _PARTS[_PARTS & _HELD_OUT != 0])
 
     def _split(self, log: Log, hold_out_all: bool) -> Split:
-        keeps_order = self.problem.adaptive or self.has_batches or log.n_episodes == 1
-        rng = None if keeps_order else self.problem.rng(purpose=0)
+        order = np.arange(log.n_episodes)
+        if not self.problem.adaptive:
+            # A file may list its episodes by outcome. Each batch keeps its shuffle as more arrive.
+            rng = self.problem.rng(purpose=0)
+            for batch in np.split(order, log.batch_starts[1:]):
+                rng.shuffle(batch)
         if hold_out_all:
-            return Split.whole(log, rng)
-        return Split.in_order(log) if rng is None else Split.at_random(log, rng)
+            return Split.whole(log, order)
+        keeps_order = self.problem.adaptive or self.has_batches or log.n_episodes == 1
+        return Split.in_order(log, order) if keeps_order else Split.at_random(log, order)

@@ -29,27 +29,30 @@ class Split:
     keeps_order: bool = False
 
     @staticmethod
-    def at_random(log: Log, rng: np.random.Generator) -> Split:
-        """Hold out a random half of independent episodes."""
-        held_out = rng.permutation(log.n_episodes)[log.n_episodes // 2 :]
+    def at_random(log: Log, order: Ints) -> Split:
+        """Hold out the second half of independent episodes that are in a random `order`."""
+        held_out = order[log.n_episodes // 2 :]
         return Split(log, log.episode_ptr[held_out], log.episode_ptr[held_out + 1])
 
     @staticmethod
-    def in_order(log: Log) -> Split:
+    def in_order(log: Log, order: Ints | None = None) -> Split:
         """Hold out all that follows a power of two, between a third and two thirds of the way.
 
         The log's length may depend on its outcomes, as when a user collects until the verdict is
         good. So the middle is no place fixed in advance, and every power of two pays its share.
         """
+        order = np.arange(log.n_episodes) if order is None else order
         cut = 1 << max((2 * len(log) // 3).bit_length() - 1, 0)
-        ends = log.episode_ptr[log.episode_ptr > cut]
-        return Split(log, np.append(cut, ends)[:-1], ends, 1 / _POWERS_OF_TWO, keeps_order=True)
+        lasts = log.episode_ptr[order + 1]
+        lengths = lasts - log.episode_ptr[order]
+        past_cut = np.minimum(np.cumsum(lengths) - cut, lengths)
+        firsts, lasts = (lasts - past_cut)[past_cut > 0], lasts[past_cut > 0]
+        return Split(log, firsts, lasts, 1 / _POWERS_OF_TWO, keeps_order=True)
 
     @staticmethod
-    def whole(log: Log, rng: np.random.Generator | None) -> Split:
+    def whole(log: Log, order: Ints) -> Split:
         """Hold out everything, to test a policy that was chosen beforehand."""
-        order = np.arange(log.n_episodes) if rng is None else rng.permutation(log.n_episodes)
-        return Split(log, log.episode_ptr[order], log.episode_ptr[order + 1], 1.0, rng is None)
+        return Split(log, log.episode_ptr[order], log.episode_ptr[order + 1])
 
     def is_held_out(self) -> NDArray[np.int8]:
         """1 for each transition that is held out, else 0."""
@@ -83,7 +86,7 @@ class Split:
     def _begins_episode(self, firsts: Ints) -> Bools:
         """Only the first stretch can begin in the middle of an episode."""
         begins = np.ones(len(firsts), dtype=bool)
-        begins[:1] = np.isin(firsts[:1], self.log.episode_ptr)
+        begins[:1] = (firsts[:1, np.newaxis] == self.log.episode_ptr).any(axis=1)
         return begins
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,20 +17,23 @@ from surefoot.model.labels import MISSING
 from surefoot.model.layout import Layout
 from surefoot.model.log import Log, relabelled
 from surefoot.model.outcomes import Outcomes
-from surefoot.solvers.jit import kernel
+from surefoot.offline.threads import mapped, n_threads
+from surefoot.solvers.jit import inlined, kernel
 
 REWARD_CELLS = 1024
 _PILOT_ROWS = 500_000
 _MOST_EXACT_OUTCOMES = 20_000
-_CHUNK_ROWS = 1 << 20
-_KEY_COLUMNS = 3
+_CHUNK_ROWS = 1 << 12
+_SLOT = np.dtype([("pair", "i4"), ("next_state", "i4"), ("reward_bits", "i8"), ("count", "i4", 4)])
+"""An entry of the hash table, with a count for each part. Pairs count from 1; 0 is vacant."""
 
 Index = NDArray[np.int32]
+Table = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Distinct transitions, in a layout's positions; row i occurs `count[i, p]` times in part p."""
+    """Transitions, in a layout's positions; row i occurs `count[i, p]` times in part p."""
 
     state: Index
     action: Index
@@ -50,14 +55,26 @@ class Tally:
 
         Rounding towards the side of a bound keeps it valid, whatever led to the rounding.
         """
-        pilot = _count(log, part, min(len(log), _PILOT_ROWS), None)
-        is_continuous = len(pilot.reward) > _MOST_EXACT_OUTCOMES and len(pilot.reward) > 4 * len(
-            _count(log, part, min(len(log), _PILOT_ROWS), reward_range, cells=1).reward
+        sampled = range(min(len(log), _PILOT_ROWS))
+        pilot = _count(log, part, sampled, None)
+        is_continuous = pilot._variety > _MOST_EXACT_OUTCOMES and (
+            pilot._variety > 4 * _count(log, part, sampled, reward_range, cells=1)._variety
         )
         if not is_continuous and len(log) <= _PILOT_ROWS:
             return pilot._relabelled(log, layout)
-        whole = _count(log, part, len(log), reward_range if is_continuous else None)
-        return whole._relabelled(log, layout)
+        grid = reward_range if is_continuous else None
+        edges = np.linspace(0, len(log), n_threads(len(log)) + 1).astype(int)
+        pieces = mapped(
+            lambda ends: _count(log, part, range(*ends), grid), pairwise(edges), len(log)
+        )
+        names = "state", "action", "next_state", "reward", "count"
+        columns = {name: np.concatenate([getattr(each, name) for each in pieces]) for name in names}
+        return Tally(**columns, slack=pieces[0].slack)._relabelled(log, layout)
+
+    @property
+    def _variety(self) -> int:
+        """The number of distinct transitions. Held-out ones must not sway what training sees."""
+        return int(self.count[:, ::2].any(axis=1).sum()) or len(self.count)
 
     def _relabelled(self, data: Log | Counts, layout: Layout) -> Tally:
         return replace(
@@ -79,88 +96,65 @@ class Tally:
 
 
 def _count(
-    log: Log, part: NDArray[np.int8], rows: int, grid: Range | None, cells: int = REWARD_CELLS
+    log: Log, part: NDArray[np.int8], rows: range, grid: Range | None, cells: int = REWARD_CELLS
 ) -> Tally:
-    n_parts, slack = 4, 0.0
-    table, used = np.zeros((1 << 10, _KEY_COLUMNS + n_parts), dtype=np.int64), 0
-    for first in range(0, rows, _CHUNK_ROWS):
-        chunk = slice(first, min(first + _CHUNK_ROWS, rows))
+    table, used, slack = np.zeros(1 << 10, dtype=_SLOT), 0, 0.0
+    for first in rows[::_CHUNK_ROWS]:
+        chunk = slice(first, min(first + _CHUNK_ROWS, rows.stop))
         reward = log.reward[chunk] + 0.0  # -0.0 and 0.0 differ in their bits.
         if grid is not None:
             reward, slack = cell_middles(reward, grid, cells)
-        columns = log.state[chunk], log.action[chunk], log.next_state[chunk], reward.view(np.int64)
-        table, used = _add(table, used, *columns, part[chunk])
-    table = table[table[:, 0] != 0]
-    state, action = np.divmod(table[:, 0] - 1, 1 << 31)
-    return Tally(
-        state.astype(np.int32),
-        action.astype(np.int32),
-        table[:, 1].astype(np.int32),
-        table[:, 2].copy().view(np.float64),
-        table[:, _KEY_COLUMNS:].astype(np.float64),
-        slack,
-    )
+        while 3 * (used + len(reward)) > 2 * len(table):
+            table = _doubled(table)
+        pair = log.state[chunk] * np.int32(len(log.actions)) + log.action[chunk] + np.int32(1)
+        used += _add(table, pair, log.next_state[chunk], reward.view(np.int64), part[chunk])
+    table = table[table["pair"] != 0]
+    state, action = np.divmod(table["pair"] - 1, np.int32(max(len(log.actions), 1)))
+    reward = table["reward_bits"].copy().view(np.float64)
+    return Tally(state, action, table["next_state"], reward, table["count"].astype(float), slack)
 
 
 @kernel
 def _add(
-    table: NDArray[np.int64],
-    used: int,
-    state: Index,
-    action: Index,
-    next_state: Index,
-    reward_bits: NDArray[np.int64],
-    part: NDArray[np.int8],
-) -> tuple[NDArray[np.int64], int]:
-    """Count rows into a hash table of (pair key, next state, reward, counts); key 0 is vacant."""
-    row = 0
-    while row < len(state):
-        if 2 * used >= len(table):
-            table = _doubled(table)
-        row, used = _fill(table, used, row, state, action, next_state, reward_bits, part)
-    return table, used
+    table: Table, pair: Index, next_state: Index, bits: NDArray[np.int64], part: NDArray[np.int8]
+) -> int:
+    """Count rows into the hash table, and return how many of them were new."""
+    slots, new = np.empty(len(pair), dtype=np.int64), 0
+    # Free of branches, this pass lets the processor fetch many slots from memory at once.
+    for row in range(len(pair)):
+        slot = _home(table, pair[row], next_state[row], bits[row])
+        slots[row] = slot + (table[slot].pair < 0)
+    for row in range(len(pair)):
+        entry = table[_find(table, slots[row], pair[row], next_state[row], bits[row])]
+        new += entry.pair == 0
+        entry.pair, entry.next_state, entry.reward_bits = pair[row], next_state[row], bits[row]
+        entry.count[part[row]] += 1
+    return new
 
 
 @kernel
-def _fill(
-    table: NDArray[np.int64],
-    used: int,
-    row: int,
-    state: Index,
-    action: Index,
-    next_state: Index,
-    reward_bits: NDArray[np.int64],
-    part: NDArray[np.int8],
-) -> tuple[int, int]:
-    while row < len(state) and 2 * used < len(table):
-        key, successor = (np.int64(state[row]) << 31) + action[row] + 1, np.int64(next_state[row])
-        slot = _slot(table, key, successor, reward_bits[row])
-        if table[slot, 0] == 0:
-            table[slot, 0], table[slot, 1], table[slot, 2] = key, successor, reward_bits[row]
-            used += 1
-        table[slot, _KEY_COLUMNS + part[row]] += 1
-        row += 1
-    return row, used
-
-
-@kernel
-def _doubled(table: NDArray[np.int64]) -> NDArray[np.int64]:
-    larger = np.zeros((2 * len(table), table.shape[1]), dtype=np.int64)
-    for old in range(len(table)):
-        if table[old, 0] != 0:
-            new = _slot(larger, table[old, 0], table[old, 1], table[old, 2])
-            for column in range(table.shape[1]):
-                larger[new, column] = table[old, column]
+def _doubled(table: Table) -> Table:
+    larger = np.zeros(2 * len(table), dtype=table.dtype)
+    for entry in table:
+        if entry.pair != 0:
+            home = _home(larger, entry.pair, entry.next_state, entry.reward_bits)
+            larger[_find(larger, home, entry.pair, entry.next_state, entry.reward_bits)] = entry
     return larger
 
 
-@kernel
-def _slot(table: NDArray[np.int64], key: np.int64, successor: np.int64, bits: np.int64) -> np.int64:
-    mixed = (key * 0x2545F4914F6CDD1D + successor) * 0x5851F42D4C957F2D + (bits ^ (bits >> 32))
-    mask = len(table) - 1
-    slot = (((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D) >> 32) & mask
-    while table[slot, 0] != 0 and (
-        table[slot, 0] != key or table[slot, 1] != successor or table[slot, 2] != bits
+@inlined
+def _home(table: Table, pair: int, next_state: int, bits: int) -> int:
+    mixed = (pair * 0x2545F4914F6CDD1D + next_state) * 0x5851F42D4C957F2D + (bits ^ (bits >> 32))
+    return (((mixed ^ (mixed >> 29)) * 0x2545F4914F6CDD1D) >> 32) & (len(table) - 1)
+
+
+@inlined
+def _find(table: Table, slot: int, pair: int, next_state: int, bits: int) -> int:
+    """The transition's slot, or the first vacant one from `slot` on."""
+    while table[slot].pair != 0 and (
+        table[slot].pair != pair
+        or table[slot].next_state != next_state
+        or table[slot].reward_bits != bits
     ):
-        slot = (slot + 1) & mask
+        slot = (slot + 1) & (len(table) - 1)
     return slot
