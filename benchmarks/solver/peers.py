@@ -50,9 +50,8 @@ class MdpSolver:
     def settings(self, criterion):
         if isinstance(criterion, sf.FiniteHorizon):
             return []
-        updates = ["standard", "gs"] if criterion.gamma < 1 else ["standard"]
-        methods = ["mpi 100", "mpi 10", "pi 100", "vi 100"]
-        return [f"{method} {update}" for update in updates for method in methods]
+        settings = ["mpi 100 standard", "mpi 10 standard", "pi 100 standard"]
+        return [*settings, "mpi 100 gs", "mpi 10 gs"] if criterion.gamma < 1 else settings
 
     def _by_state(self, per_pair):
         return [per_pair[a:b] for a, b in pairwise(self.mdp.layout.state_ptr.tolist())]

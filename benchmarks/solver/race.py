@@ -16,12 +16,12 @@ CRITERIA = {
 }
 SETTINGS = Path(__file__).with_name("settings.json")
 """For each cell, each peer's best setting, fastest peer first."""
-LONGEST = 30.0
+LONGEST = 20.0
 
 
 def limit_after(seconds):
     """A peer is stopped once it is clearly behind the fastest so far."""
-    return min(LONGEST, max(2.0, 1.5 * min(seconds, default=math.inf)))
+    return min(LONGEST, max(1.0, 1.2 * min(seconds, default=math.inf)))
 
 
 def time_setting(peer, setting, judge, limit):
@@ -39,13 +39,17 @@ def time_setting(peer, setting, judge, limit):
 def tune(cell, peers, judge):
     """Try every setting of every peer, and save the best of each."""
     best = {}
-    # Storm has the fewest settings, so its time is the cheapest first limit for the others.
-    for name in sorted(peers, key=lambda name: len(peers[name].settings(judge.criterion))):
-        for setting in peers[name].settings(judge.criterion):
-            record, _ = best.setdefault(name, (math.inf, setting))
-            limit = min(limit_after(seconds for seconds, _ in best.values()), record)
-            if (seconds := time_setting(peers[name], setting, judge, limit)) < record:
-                best[name] = seconds, setting
+    # Peers take turns, so that a quick one soon limits the time spent on the others.
+    turns = sorted(
+        (turn, place, name, setting)
+        for place, (name, peer) in enumerate(peers.items())
+        for turn, setting in enumerate(peer.settings(judge.criterion))
+    )
+    for _, _, name, setting in turns:
+        record, _ = best.setdefault(name, (math.inf, setting))
+        limit = min(limit_after(seconds for seconds, _ in best.values()), record)
+        if (seconds := time_setting(peers[name], setting, judge, limit)) < record:
+            best[name] = seconds, setting
     saved = json.loads(SETTINGS.read_text()) if SETTINGS.exists() else {}
     saved[cell] = {name: best[name][1] for name in sorted(best, key=best.get)}
     SETTINGS.write_text(json.dumps(saved, indent=1) + "\n")

@@ -67,6 +67,19 @@ def test_an_episode_may_end_in_several_ways(result):
     assert rows(sf.Simulator(lambda *_: result, 1, 1)) == [(0, END, 1, 3)]
 
 
+def test_no_step_is_lost_when_results_change_their_form():
+    forms = [(0, 1), (0, 1.0), [0, 1], (np.array(0), 1), (0, 1, False)]
+    simulator = sf.Simulator(lambda s, a, rng: forms[rng.integers(5)], 1, 1)
+    assert rows(simulator, 5000) == [(0, 0, 1, 5000)]
+
+
+def test_a_late_fault_among_rewards_that_never_repeat_is_found():
+    rewards = iter([*range(600), np.inf, *range(999)])
+    source = sf.Simulator(lambda *_: (0, next(rewards)), 1, 1).source
+    with pytest.raises(sf.SurefootError, match="returned the reward inf"):
+        source.draw(np.array([0]), np.array([1000]), np.random.default_rng(0))
+
+
 def test_a_vectorised_step_may_return_rows_lists_and_endings():
     def step(state, action, rng, size):
         if action == "rows":

@@ -20,7 +20,9 @@ def random_model(seed, *, ends=None, rewards=None, most_states=4):
     allowed = rng.random((n_states, n_actions)) < 0.7
     allowed[:, 0] = True
     shape = (n_states, n_actions, n_states)
-    layout = MDP.from_arrays(np.full(shape, 1 / n_states), np.zeros(shape[:2]), None, allowed).layout
+    layout = MDP.from_arrays(
+        np.full(shape, 1 / n_states), np.zeros(shape[:2]), None, allowed
+    ).layout
     pair = np.repeat(np.arange(layout.n_pairs), rng.integers(1, 4, layout.n_pairs))
     weight = rng.choice([1.0, 1.0, 2.0, 3.0, 1e-3], len(pair))
     if rewards is None:

@@ -51,7 +51,7 @@ class Basis:
             merit = sign * support.q_values
             return Basis(policy, support.layout, support.tried, merit, support.visits)
         if isinstance(result, Solution | Evaluation) and isinstance(source, MDP):
-            return _on_model(result, source)
+            return _on_model(policy, result, source)
         _, state, _ = at = np.nonzero(policy.weights > 0)
         if not isinstance(source, Log):
             own = Layout.from_pairs(policy.states, policy.actions, state, policy.choices[at])
@@ -115,13 +115,13 @@ class Basis:
             return np.where(is_rival, (merit - own[self.layout.pair_state]) / margin, np.nan)
 
 
-def _on_model(result: Solution | Evaluation, mdp: MDP) -> Basis:
+def _on_model(policy: Policy, result: Solution | Evaluation, mdp: MDP) -> Basis:
     if result.values is None or len(result.values) != mdp.n_states:
         raise SurefootError("The result is not from this model. Pass the one that it came from.")
-    basis = Basis(result.policy, mdp.layout, values=result.values)
+    basis = Basis(policy, mdp.layout, values=result.values)
     if mdp.n_pairs * getattr(result.criterion, "steps", 1) > _MOST_ANALYSED:
         return basis
-    visits = occupancy(result.policy, mdp, result.criterion)
+    visits = occupancy(policy, mdp, result.criterion)
     return replace(
         basis,
         merit=(-1 if result.minimise else 1) * q_values(mdp, result),

@@ -21,6 +21,7 @@ _NEXT_STEPS = {
     "not shown": "Change nothing yet. A better policy may exist, but showing it takes more data, "
     "or more of what you know about the system.",
 }
+_NO_PRACTICE = "These data show no practice to compare with. Judge the policy by its guarantee."
 _BIASED = "biased estimate"
 _DOUBT = "Look into each failed check first, since the bounds rest on what it tests."
 
@@ -59,6 +60,8 @@ def of_learning(result: LearnResult) -> Summary:
             "less" if certificate.minimise else "more",
         )
         gist = f"{_promise(certificate)}, which is at least {gain} {way} than logged practice."
+    if certificate.practice is None:
+        summary = replace(summary, policy_title="The policy", next_step=_NO_PRACTICE)
     return replace(summary, gist=gist, spans=spans)
 
 

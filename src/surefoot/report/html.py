@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from surefoot import __version__
+from surefoot.model.counts import Counts
 from surefoot.model.errors import SurefootError
 from surefoot.model.files import PathLike, atomic_path
 from surefoot.model.log import Log
@@ -28,7 +29,7 @@ _RULES_SHOWN, _RULES_FOLDED = 15, 500
 def write_report(
     result: Result,
     path: PathLike,
-    source: Log | MDP | None = None,
+    source: Log | Counts | MDP | None = None,
     *,
     advice: Advice | None = None,
     command: str | None = None,
@@ -64,9 +65,10 @@ class Description:
 
 
 def describe(
-    result: Result, source: Log | MDP | None = None, *, advice: Advice | None = None
+    result: Result, source: Log | Counts | MDP | None = None, *, advice: Advice | None = None
 ) -> Description:
     """A result in full, to print or to show in a notebook. The arguments are `write_report`'s."""
+    source = None if isinstance(source, Counts) else source
     if not isinstance(source, Log | MDP | None) or not isinstance(advice, Advice | None):
         raise SurefootError(
             "The source must be the log or the model behind the result, and the advice must be "

@@ -69,6 +69,11 @@ class Summary:
     checks: tuple[Check, ...] = ()
     reading: tuple[str, ...] = ()
 
+    @property
+    def width_title(self) -> str:
+        """The heading over the notes of the kind "width"."""
+        return "Why the bounds are wide" if self.proved else "Why nothing is proved"
+
     def notes_of(self, kind: NoteKind) -> list[Note]:
         """The notes of one kind."""
         return [note for note in self.notes if note.kind == kind]

@@ -30,7 +30,7 @@ def _sections(contents: Contents) -> Iterator[str]:
     yield _figures(summary.proved_title, summary.proved)
     caveat = "\n" + paragraph(summary.caveat, "  ! ") if summary.caveat else ""
     yield _figures(summary.estimated_title, summary.estimated) + caveat
-    yield _listed("Why the bounds are wide", summary.notes_of("width"))
+    yield _listed(summary.width_title, summary.notes_of("width"))
     yield _listed("The bounds assume", summary.assumptions)
     yield _listed("Notes", summary.notes_of("info"))
 

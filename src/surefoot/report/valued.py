@@ -58,9 +58,12 @@ def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
     is_doubted = any(note.kind == "check" for note in notes)
     on_log, winner = first.confidence is not None, _proved_best(evaluations)
     headline = "The bounds overlap, so no policy is proved to be the best."
-    if winner is not None:
+    if len(evaluations) == 1:
+        headline = "There is one policy, and none to compare it with."
+    elif winner is not None:
         headline = f'"{winner}" is proved to be the best of the {len(evaluations)} policies.'
-    title = "Exact for this model"
+    is_exact = all(map(_is_exact, evaluations.values()))
+    title = f"{'Exact' if is_exact else 'Certain'} for this model"
     if first.confidence is not None:
         title = f"Proved, all together with {confidence_text(first.confidence)}"
     is_wide = any(note.kind == "width" for note in notes)

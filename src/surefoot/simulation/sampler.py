@@ -12,7 +12,8 @@ from tqdm import tqdm
 from surefoot.model.arrays import Ints, pointers
 from surefoot.model.outcomes import Outcomes
 from surefoot.simulation.checkpoint import Checkpoint
-from surefoot.simulation.sources import FunctionSource, Source
+from surefoot.simulation.sources import Source
+from surefoot.simulation.steps import FunctionSource
 from surefoot.simulation.tally import Tally
 from surefoot.simulation.workers import Chunk, Workers
 

@@ -14,7 +14,8 @@ from surefoot.model.errors import SurefootError
 from surefoot.model.labels import Label, Names
 from surefoot.model.layout import ActionSets, Layout
 from surefoot.model.mdp import MDP
-from surefoot.simulation.sources import FunctionSource, ModelSource, Source, VectorisedSource
+from surefoot.simulation.sources import ModelSource, Source
+from surefoot.simulation.steps import FunctionSource, VectorisedSource
 
 
 class Simulator:

@@ -1,7 +1,11 @@
+import json
+
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import surefoot as sf
+from surefoot.cli.main import main
 from surefoot.model.arrays import END
 
 minari = pytest.importorskip("minari")
@@ -62,6 +66,13 @@ def test_termination_ends_an_episode_and_truncation_only_cuts_it(create, tmp_pat
             (5, 0, 4, None),
         ]
         assert (list(log.ended), list(log.states)) == ([True, False, True], [0, 2, 5])
+
+
+def test_a_command_reads_a_data_set(create):
+    create(EPISODES)
+    result = CliRunner().invoke(main, ["learn", "minari:walk-v0", "--horizon", "2", "--json"])
+    assert result.exit_code == 0, result.output
+    assert json.loads(result.stdout)["samples"] == 5
 
 
 def test_a_filtered_data_set_keeps_its_episode_ids(create):

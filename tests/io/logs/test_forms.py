@@ -59,6 +59,8 @@ TEXTS = {
     "one and nothing": CLEAN.replace("True", "1.0").replace("False", ""),
     "decomposed accent": CLEAN.replace("é", "e\u0301"),
     "typographic minus": CLEAN.replace("-2", "\u22122"),
+    "accounting": CLEAN.replace("-2", "($2.00)").replace("1250.25", '"$1,250.25"'),
+    "euros": SEMICOLONS.replace("-2", "2-").replace("0.5", "50%").replace(".25", ",25 €"),
     "reversed rows": as_text([HEADER, *ROWS[::-1]]),
 }
 
@@ -101,7 +103,8 @@ def test_a_glob_may_mix_formats_and_column_orders(tmp_path):
     pd.DataFrame(COLUMNS)[:3].to_parquet(tmp_path / "part1.parquet")
     save(tmp_path, as_text(row[::-1] for row in [HEADER, *ROWS[3:]]), "part2.csv")
     save(tmp_path, LINES[0], "part3.csv")
-    assert transitions(sf.read_log(tmp_path / "part*")) == TRANSITIONS
+    save(tmp_path, "a lock file", "~$part4.xlsx")
+    assert transitions(sf.read_log(tmp_path / "*")) == TRANSITIONS
 
 
 def workbook(path, **sheets):

@@ -66,6 +66,7 @@ def test_a_number_that_could_be_read_two_ways(tmp_path):
         (CLEAN.replace("1250.25", "n/a"), 'row 3, column "reward": "n/a" is not a number'),
         (CLEAN.replace("1250.25", "inf"), 'row 3, column "reward": "inf" is not a number'),
         (CLEAN.replace("1250.25", "12 kg"), 'row 3, column "reward": "12 kg" is not a number'),
+        (CLEAN.replace("0.5", "$1").replace("-2", "€2"), 'row 4.*"€2" is not a number'),
         ("Title\n\n" + CLEAN.replace("\nb,10", "\n\nb,10").replace("1250.25", "x"), "row 6,"),
         (CLEAN.replace("high,sell", "high,"), 'row 3, column "action": the action is missing'),
         (CLEAN.replace("low,wait", "low,"), "move the actions up by one row"),
@@ -157,3 +158,9 @@ def test_the_limit_on_rows(tmp_path, monkeypatch):
 def test_a_dressed_number_that_stays_text_is_reported(tmp_path, number):
     log = read(tmp_path, PLAIN + f'0,go,0\n"{number}",go,0\n', last_row="ended")
     assert f'"{number}" was read as text' in warnings(log)
+
+
+def test_the_limit_on_bytes(tmp_path, monkeypatch):
+    monkeypatch.setattr("surefoot.io.logs.read.MAX_LOG_BYTES", 100)
+    with pytest.raises(sf.SurefootError, match=r"bytes of log.*limit of 100.*count_log"):
+        read(tmp_path, CLEAN)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.io.tables.labels import Coded, compacted
+from surefoot.io.tables.labels import Coded, blocks, compacted
 from surefoot.io.tables.numbers import numbers
 from surefoot.io.tables.table import Table
-from surefoot.model.arrays import Bools, Floats
+from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import MISSING
 
@@ -24,20 +24,21 @@ def read_binned(table: Table, columns: Sequence[tuple[str, Bools]], rule: Any) -
     """Columns that share their bins. A bin holds its lower edge and not its upper one."""
     name = columns[0][0]
     edges = _checked(name, rule)
-    values = [np.where(wanted, numbers(table, each, wanted), np.nan) for each, wanted in columns]
+    indices = [_indices(numbers(table, each, wanted), wanted, edges) for each, wanted in columns]
+    low = min(np.fmin.reduce(each, initial=0) for each in indices)
+    high = max(np.fmax.reduce(each, initial=0) for each in indices)
+    if high - low > _MOST_BINS:
+        raise SurefootError(f'--bin: {rule} is too narrow for "{name}". Use wider bins.')
+    keys = [_keys(indices.pop(0), low, high) for _ in columns]
+    distinct, codes = compacted(keys)
+    used = (distinct + int(low)).tolist()
+    labels: list[Any]
     if edges.ndim:
         names = _edge_labels(edges)
-        distinct, codes = _coded([np.searchsorted(edges, each, "right") for each in values], values)
-        labels: list[Any] = [names[at] for at in distinct]
-        how = "split at " + ", ".join(map(_text, edges))
+        labels, how = [names[at] for at in used], "split at " + ", ".join(map(_text, edges))
     else:
-        # Rounding first puts 0.3 in the bin that starts at 0.3, though 0.3 / 0.1 < 3 in binary.
-        indices = [np.floor(np.round(np.nan_to_num(each) / edges, 9)) for each in values]
-        if max(np.abs(each).max() for each in indices) > _MOST_BINS:
-            raise SurefootError(f'--bin: {rule} is too narrow for "{name}". Use wider bins.')
-        distinct, codes = _coded([each.astype(np.int64) for each in indices], values)
         width = Decimal(_text(edges))
-        labels = [(float if edges % 1 else int)(at * width) for at in distinct]
+        labels = [(float if edges % 1 else int)(at * width) for at in used]
         how = f"in bins of width {_text(edges)}, each labelled by its lower edge"
     table.remarks.append(f'The column "{name}" is {how}.')
     return [Coded(each, labels) for each in codes]
@@ -60,11 +61,20 @@ def _checked(name: str, rule: Any) -> Floats:
     return edges
 
 
-def _coded(indices: list[Any], values: list[Floats]) -> tuple[list[int], list[Any]]:
-    low = min(int(each.min()) for each in indices)
-    pairs = zip(indices, values, strict=True)
-    distinct, codes = compacted([np.where(np.isnan(x), MISSING, at - low) for at, x in pairs])
-    return (distinct + low).tolist(), codes
+def _indices(values: Floats, wanted: Bools, edges: Floats) -> Floats:
+    """Each value's bin, or NaN, in place of the value."""
+    for block in blocks(len(values)):
+        each = values[block]
+        # Rounding first puts 0.3 in the bin that starts at 0.3, though 0.3 / 0.1 < 3 in binary.
+        index = np.digitize(each, edges) if edges.ndim else np.floor(np.round(each / edges, 9))
+        values[block] = np.where(wanted[block] & ~np.isnan(each), index, np.nan)
+    return values
+
+
+def _keys(indices: Floats, low: float, high: float) -> Ints:
+    indices -= low
+    indices[np.isnan(indices)] = MISSING
+    return indices.astype(np.min_scalar_type(int(low - high) - 2))
 
 
 def _text(edge: Any) -> str:

@@ -10,6 +10,7 @@ from surefoot.io.logs import filters
 from surefoot.io.logs.request import Columns
 from surefoot.io.logs.rows import Rows
 from surefoot.io.logs.sorting import episode_order
+from surefoot.io.tables.labels import gathered
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools, Ints
 from surefoot.model.errors import SurefootError
@@ -30,7 +31,7 @@ def arrange(table: Table, columns: Columns, rows: Rows, wanted: Bools) -> Episod
     """Keep the wanted rows, by episode and then by time."""
     left_out = _left_out(columns, rows, wanted)
     if not wanted.all():
-        rows.take(np.flatnonzero(wanted).astype(np.int32))
+        rows.take(np.arange(len(wanted), dtype=np.int32)[wanted])
     if (order := episode_order(rows.episode, rows.time)) is not None:
         rows.take(order)
     is_last = np.ones(len(rows.state), dtype=bool)
@@ -99,7 +100,10 @@ def _repeated_time(table: Table, columns: Columns, first: int, second: int) -> S
 
 def _check_files(table: Table, rows: Rows, is_last: Bools) -> None:
     """An episode may go on in another file only if times say how the pieces fit."""
-    part = table.part_of(rows.source(np.arange(len(is_last))))
+    part = np.repeat(
+        np.arange(len(table.parts), dtype=np.min_scalar_type(len(table.parts))), table.part_sizes
+    )
+    part = part if rows.origin is None else gathered(part, rows.origin)
     crossings = np.flatnonzero((part[1:] != part[:-1]) & ~is_last[:-1])
     if rows.episode is None:
         crossings = crossings[~rows.terminal[crossings]]

@@ -85,7 +85,7 @@ class Pairing:
 
     def _next_states(self, goes_on: Bools) -> Ints:
         rows, is_last = self.rows, self.episodes.is_last
-        following = np.append(rows.state[1:], rows.state[:1])
+        following = np.roll(rows.state, -1)
         following[is_last] = MISSING
         if rows.next_state is None:
             return following

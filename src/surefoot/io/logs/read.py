@@ -12,14 +12,16 @@ from surefoot.io.logs.pairing import Pairing
 from surefoot.io.logs.request import Columns, Request, resolve
 from surefoot.io.logs.rows import read_rows, wanted_rows
 from surefoot.io.tables.labels import as_list, gathered, presence
-from surefoot.io.tables.sources import open_table
+from surefoot.io.tables.sources import files_of, is_files, open_table
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import END, Bools, Ints
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import Labels
-from surefoot.model.limits import MAX_LOG_ROWS, MAX_STATES, check_size
+from surefoot.model.limits import MAX_LOG_BYTES, MAX_LOG_ROWS, MAX_STATES, check_size
 from surefoot.model.log import Log
 from surefoot.model.notes import counted
+
+_COUNT_INSTEAD = "Count it with surefoot.count_log, and learn from the counts."
 
 
 def read_log(
@@ -69,6 +71,9 @@ def read_request(source: Any, request: Request) -> Log:
     """The log that the request describes."""
     if (log := foreign_log(source, request)) is not None:
         return log
+    if is_files(source):
+        size = sum(path.stat().st_size for path in files_of(source))
+        check_size(size, MAX_LOG_BYTES, "bytes of log", _COUNT_INSTEAD)
     with open_log(source, request) as (table, columns):
         return whole_log(table, columns, request)
 
@@ -122,7 +127,7 @@ def build_log(
     watch: Callable[[Ints], None] | None = None,
 ) -> Log:
     """The log in the wanted rows. `watch` is shown the table row of each transition."""
-    check_size(table.n_rows, MAX_LOG_ROWS, f"rows in {table.name}", "Use count_log.")
+    check_size(table.n_rows, MAX_LOG_ROWS, f"rows in {table.name}", _COUNT_INSTEAD)
     rows, vocabulary = read_rows(table, columns, wanted)
     episodes = arrange(table, columns, rows, wanted)
     is_kept, next_state = Pairing(table, columns, rows, episodes, request.last_row).transitions()

@@ -143,7 +143,8 @@ def _outcomes(model: Explicit, name: str, terminal: str | None, minimise: bool) 
     if terminal:
         target[np.repeat(ends, widths)] = END
     if "branches" in parts:
-        reward, ends = np.repeat(reward, widths) + parts["branches"], target == END
+        reward, ends = np.repeat(reward, widths), target == END
+        reward += parts["branches"]
     if name in model.rewards:
         reward[ends] = 0.0
     ptr = model.choice_ptr.astype(np.int64)

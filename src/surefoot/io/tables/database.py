@@ -18,6 +18,7 @@ from surefoot.solvers.progress import progress_bar
 
 _MOST_THREADS = 8
 _MEGABYTES_PER_THREAD = 160
+_BYTES_WORTH_RELEASING = 1 << 26
 _POLL_SECONDS = 0.2
 _ODD_SPACES = "\t\n\r\u200b"
 
@@ -66,6 +67,9 @@ class Database:
     def array(self, query: str) -> NDArray[Any]:
         """The one column of a query that gives no NULL."""
         (column,) = self.connection.sql(query).fetchnumpy().values()
+        if column.nbytes > _BYTES_WORTH_RELEASING:
+            # DuckDB's allocator keeps its own copy of the result until the limit is set again.
+            self.rows(f"SET memory_limit = '{_memory_limit()}'")
         return column  # type: ignore[return-value,unused-ignore]
 
     def run(self, statement: str, description: str) -> int:
@@ -86,16 +90,23 @@ class Database:
                 follower.join()
 
 
+def _threads() -> int:
+    return min(os.cpu_count() or 1, _MOST_THREADS)
+
+
+def _memory_limit() -> str:
+    return f"{max(_threads(), 2) * _MEGABYTES_PER_THREAD}MB"
+
+
 @contextmanager
 def open_database() -> Iterator[Database]:
     """A session that spills to the system's temporary folder."""
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
     with TemporaryDirectory(prefix="surefoot-") as folder:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "threads": threads,
-            "memory_limit": f"{max(threads, 2) * _MEGABYTES_PER_THREAD}MB",
+            "threads": _threads(),
+            "memory_limit": _memory_limit(),
             "temp_directory": folder,
         }
         with closing(duckdb.connect(config=config)) as connection:

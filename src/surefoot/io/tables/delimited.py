@@ -12,6 +12,7 @@ from surefoot.io.tables.parts import Part, pick, plain_text, text_errors
 from surefoot.io.tables.words import unmarked
 from surefoot.model.errors import SurefootError
 from surefoot.model.notes import counted
+from surefoot.solvers.progress import progress_bar
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars"}
 _HEAD_CHARACTERS = 1 << 18
@@ -73,7 +74,10 @@ class DelimitedPart(Part):
         if self._regular:
             return False
         self._regular, width, short = self._database.scratch(), len(self.header), 0
-        with self._regular.open("w", encoding="utf-8", newline="") as text:
+        with (
+            self._regular.open("w", encoding="utf-8", newline="") as text,
+            progress_bar(f"Tidying {self.name}", unit="row") as bar,
+        ):
             writer = csv.writer(text, delimiter=self.separator)
             writer.writerow(range(width))
             for number, cells in self._records():
@@ -82,6 +86,7 @@ class DelimitedPart(Part):
                         f"{self.name}, row {number} has {len(cells)} cells, but the header has "
                         f"{width}. Put quotes around a value that contains the separator."
                     )
+                bar.update()
                 short += len(cells) < width and bool(self.header[-1]) and any(cells)
                 writer.writerow(cells[:width] + [""] * (width - len(cells)))
         if short:

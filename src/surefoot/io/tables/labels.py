@@ -1,7 +1,7 @@
 """Columns of labels, as positions in a sorted list."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ _INTEGER_LINES = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _DIGITS = re.compile(r"[0-9]+")
 _BLOCK = 1 << 16
-_STRIDE = 16 * _BLOCK
+_BLOCKS_PER_LOOK = 16
 
 Order = Callable[[Collection[Any]], list[Any]]
 
@@ -49,6 +49,11 @@ def in_natural_order(labels: Collection[Any]) -> list[Any]:
     return sorted(labels, key=lambda text: (_DIGITS.sub(lambda n: n[0].zfill(20), text), text))
 
 
+def blocks(size: int) -> Iterator[slice]:
+    """Stretches of a long array that fit in the cache, and so need no large temporaries."""
+    return (slice(start, start + _BLOCK) for start in range(0, size, _BLOCK))
+
+
 def recoded(codes: Ints, new: Ints, size: int) -> Ints:
     """`new[codes]` in the narrowest type that holds `size` codes. MISSING stays MISSING."""
     narrow = np.min_scalar_type(-size - 1)
@@ -60,8 +65,7 @@ def recoded(codes: Ints, new: Ints, size: int) -> Ints:
 def gathered(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
     """`values[positions]`, which NumPy is slow to take at once if the positions are narrow."""
     result = np.empty(len(positions), dtype=values.dtype)
-    for start in range(0, len(positions), _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in blocks(len(positions)):
         np.take(values, positions[block], out=result[block], mode="wrap")
     return result
 
@@ -70,10 +74,10 @@ def presence(size: int, *columns: Ints) -> Bools:
     """Which of `size` codes occur."""
     is_present = np.zeros(size + 1, dtype=bool)
     for codes in columns:
-        for start in range(0, len(codes), _BLOCK):
-            if start % _STRIDE == _BLOCK and is_present[:-1].all():
+        for number, block in enumerate(blocks(len(codes))):
+            if number % _BLOCKS_PER_LOOK == 1 and is_present[:-1].all():
                 break
-            is_present[codes[start : start + _BLOCK].astype(np.intp)] = True
+            is_present[codes[block].astype(np.intp)] = True
     return is_present[:-1]
 
 
@@ -195,8 +199,9 @@ def combined(parts: Sequence[Sequence[Coded]]) -> list[Coded]:
     for part in parts:
         values = as_list(part[0].labels)
         width = max(len(values), 1)
+        kind = np.min_scalar_type(-(len(labels) + 1) * (width + 1))
         keys = [
-            np.where((old < 0) | (new.codes < 0), MISSING, old.astype(np.int64) * width + new.codes)
+            np.where((old < 0) | (new.codes < 0), MISSING, old.astype(kind) * width + new.codes)
             for old, new in zip(codes, part, strict=True)
         ]
         distinct, codes = compacted(keys)

@@ -12,6 +12,7 @@ NO_VALUE = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"
 
 _IS_MISSING = f"lower(coalesce(x, '')) IN ({', '.join(map(literal, NO_VALUE))})"
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+_MINUS = "\u2212"
 _GAPS = " '\u00a0\u202f\u2009\u2019"
 
 
@@ -21,34 +22,50 @@ def or_fault(expression: str) -> str:
     return f"coalesce(({expression})::DOUBLE, ({fault})::DOUBLE)"
 
 
-def _with_decimal(mark: str) -> str:
-    """SQL for a number with this decimal mark, whose thousands may be grouped."""
-    groups = _GAPS + (".,".replace(mark, ""))
+def _with_decimal(mark: str, currency: str) -> str:
+    """SQL for a number with this decimal mark, as a spreadsheet or an accountant may show it."""
+    groups = _GAPS + ".,".replace(mark, "")
     whole = rf"([1-9]\d{{0,2}}([{groups}]\d{{3}})+|\d*)"
-    pattern = literal(rf"[-+−]?{whole}([{mark}]\d*)?([eE][-+]?\d+)? ?%?")  # noqa: RUF001
-    digits = f"translate(x, {literal('−' + mark + groups + '%')}, '-.')"  # noqa: RUF001
+    size = rf"{whole}([{mark}]\d*)?([eE][-+]?\d+)? ?%?"
+    pattern = literal(rf"[-+{_MINUS}]?{size}|\({size}\)|{size}-")
+    text = (
+        f"regexp_replace(x, {literal(rf'[{_GAPS}]?[{currency}][{_GAPS}]?')}, '')"
+        if currency
+        else "x"
+    )
+    signed = rf"regexp_replace({text}, '^\((.*)\)$|^(.*)-$', '-\1\2')"
+    digits = f"translate({signed}, {literal(_MINUS + mark + groups + '%')}, '-.')"
     return or_fault(
-        f"CASE WHEN regexp_full_match(x, {pattern}) "
-        f"THEN try_cast({digits} AS DOUBLE) / if(suffix(x, '%'), 100, 1) "
+        f"CASE WHEN regexp_full_match({text}, {pattern}) "
+        f"THEN try_cast({digits} AS DOUBLE) / if(contains(x, '%'), 100, 1) "
         "WHEN lower(x) = 'true' THEN 1 WHEN lower(x) = 'false' THEN 0 END"
+    )
+
+
+def _reading(table: Table, column: str, mark: str) -> Floats:
+    """Only the column's first currency sign is dropped, so that a second one is a fault."""
+    sign = r"regexp_extract(cell::TEXT, '\p{Sc}')"
+    signs = table.database.rows(table.query(column, sign, f"WHERE {sign} <> '' LIMIT 1"))
+    # Most cells need no more than a cast, which is ten times quicker than the patterns.
+    other = ",.".replace(mark, "")
+    quick = f"if(contains(x, '{other}'), NULL, try_cast(replace(x, ',', '.') AS DOUBLE))"
+    return table.compute(
+        column, f"coalesce({quick}, {_with_decimal(mark, signs[0][0] if signs else '')})"
     )
 
 
 def numbers(table: Table, column: str, wanted: Bools) -> Floats:
     """Each row's number, or NaN for a missing one. Only the `wanted` rows must be readable."""
     kind = table.type_of(column)
-    decimal = table.spelling.decimal if kind == "VARCHAR" else "."
     if kind != "VARCHAR" or table.has_decimal_points:
         # Through text, single precision gives the 0.7 that was meant and not 0.699999988.
-        cell = "x" if kind == "FLOAT" else "cell"
+        cast = or_fault(f"try_cast({'x' if kind == 'FLOAT' else 'cell'} AS DOUBLE)")
         is_number = kind == "DOUBLE" or table.is_integer(column)
-        plain = "coalesce(cell::DOUBLE, 'nan')"
-        values = table.compute(
-            column, plain if is_number else or_fault(f"try_cast({cell} AS DOUBLE)")
-        )
+        values = table.compute(column, "coalesce(cell::DOUBLE, 'nan')" if is_number else cast)
         if not (np.isinf(values) & wanted).any():
             return values
-    readings = {mark: table.compute(column, _with_decimal(mark)) for mark in decimal or ".,"}
+    marks = table.spelling.decimal or ".,"
+    readings = {mark: _reading(table, column, mark) for mark in marks}
     faults = {mark: np.isinf(values) & wanted for mark, values in readings.items()}
     mark = min(readings, key=lambda each: faults[each].sum())
     if faults[mark].any():

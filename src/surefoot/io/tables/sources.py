@@ -51,13 +51,19 @@ def _matches(pattern: str) -> list[Path]:
     expanded = os.path.expanduser(pattern)  # noqa: PTH111 (Path's raises on "~$book.xlsx")
     if os.path.exists(expanded):  # noqa: PTH110 (Path's raises on a name that is too long)
         return [Path(expanded)]
-    if found := sorted(glob.glob(expanded, recursive=True)):  # noqa: PTH207 (may be absolute)
-        return [Path(path) for path in found]
+    found = map(Path, glob.glob(expanded, recursive=True))  # noqa: PTH207 (may be absolute)
+    if paths := sorted(filter(_is_data, found)):
+        return paths
     neighbours = glob.glob(f"{glob.escape(str(Path(expanded).parent))}/*")  # noqa: PTH207
     raise SurefootError(
         f"{pattern}: there is no such file."
         + (did_you_mean(expanded, map(Path, neighbours)) or " Check the name and the folder.")
     )
+
+
+def _is_data(path: Path) -> bool:
+    """Not a dead link, nor what Excel and Spark leave beside their files."""
+    return path.exists() and not path.name.startswith(("~$", "_SUCCESS"))
 
 
 @contextmanager

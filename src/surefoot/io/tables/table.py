@@ -176,6 +176,12 @@ class Table:
         found = dict(self.database.rows(f"FROM ({numbered}) WHERE row IN ({listed})"))
         return [found[row] or "" for row in rows.tolist()]
 
+    @property
+    def part_sizes(self) -> Ints:
+        """How many of the rows come from each part. The parts follow one another."""
+        ptr = self._part_ptr
+        return np.diff(ptr if self._origin is None else np.searchsorted(self._origin, ptr))
+
     def part_of(self, rows: Any) -> Any:
         """The position in `parts` of each of these rows."""
         origins = rows if self._origin is None else self._origin[rows]

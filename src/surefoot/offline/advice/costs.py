@@ -57,7 +57,7 @@ class Cost:
 def optimism(world: World, tried: Floats, delta: float) -> Cost:
     """The cost in `best_possible`, along the policy that the counts leave most hope for."""
     scope, layout = _steering_scope(world), world.layout
-    bound = bellman_upper(world.observed(tried, 0.0), scope, delta)
+    bound = bellman_upper(world.observed(tried), scope, delta)
     cost = _cost(world, scope, bound, 1.0, delta)
     if world.evidence.pool is not None:
         return cost
@@ -71,7 +71,7 @@ def optimism(world: World, tried: Floats, delta: float) -> Cost:
 def caution(world: World, tried: Floats, delta: float) -> Cost:
     """The cost in `guaranteed`, along the policy that would be learned."""
     scope = _steering_scope(world)
-    bound = lower_bound(cautious_region(world.observed(tried, 0.0), _CAUTION), scope)
+    bound = lower_bound(cautious_region(world.observed(tried), _CAUTION), scope)
     return _cost(world, scope, bound, -1.0, delta)
 
 

@@ -5,16 +5,17 @@ linear in the logger's occupancy. So this is a convex game, solved here by ficti
 bound answers with its most hopeful policy, and the logger with a Frank-Wolfe step.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from surefoot.confidence.bellman import bellman_upper
 from surefoot.confidence.linear import discounted_sum, discounted_visits
 from surefoot.model.arrays import Floats
 from surefoot.model.layout import Layout
-from surefoot.offline.advice.costs import caution, optimism
+from surefoot.offline.advice.costs import Cost, caution, optimism
 from surefoot.offline.advice.world import World
-from surefoot.offline.learners import plug_in
+from surefoot.offline.guarantees import is_trivial
 
 _STEPS_PER_ROUND = 2
 _MOST_IMPROVEMENTS = 6
@@ -54,42 +55,73 @@ def design(
     world: World, leeway: Leeway, tried: Floats, episodes: float, delta: float, rounds: int
 ) -> Floats:
     """Each pair's probability in the next `episodes`, when each has been `tried` so far."""
-    # Episodes of geometric length make mixtures of policies exact, and stationary.
-    survival, layout = 1 - 1 / world.steps, world.layout
+    layout, lower = world.layout, caution(world, tried, delta)
 
-    def occupancy(weights: Floats) -> Floats:
-        present = discounted_visits(world.chain(weights), world.entry, survival)
-        return present[layout.pair_state] * weights
+    def visits_for(upper: Cost | None) -> Floats:
+        return _play(world, leeway, tried, episodes, delta, rounds, lower, upper)
 
-    response, visits = leeway.base, occupancy(leeway.base)
-    lower, upper = caution(world, tried, delta), optimism(world, tried, delta)
-    is_pooled = world.evidence.pool is not None
-    habit = world.weights(plug_in(world.evidence, world.scope), 0) if is_pooled else 0.0
+    visits = visits_for(optimism(world, tried, delta))
+    if lower.at(tried).sum() > _TIE * np.ptp(world.scope.value_range()) and _is_futile(
+        world, tried, episodes * visits, delta
+    ):
+        # The guarantee can still rise. It will be for a policy made of well-tried actions.
+        is_free = (leeway.departure == 1)[layout.pair_state]
+        familiar = np.where(is_free, layout.shares(tried + _TIE), leeway.base)
+        visits += visits_for(None) + _occupancy(world, familiar)
+    is_reached = layout.sum_by_state(visits)[layout.pair_state] > _TIE * visits.sum()
+    elsewhere = leeway.base if world.habit is None else leeway.best(world.habit)
+    return layout.shares(np.where(is_reached, visits.clip(0), elsewhere))
+
+
+def _play(
+    world: World,
+    leeway: Leeway,
+    tried: Floats,
+    episodes: float,
+    delta: float,
+    rounds: int,
+    lower: Cost,
+    upper: Cost | None,
+) -> Floats:
+    """The visits per episode that most reduce the cost of the lower bound, or of both."""
+    response, visits = leeway.base, _occupancy(world, leeway.base)
+    # A trace of the base policy stays in case the fitted model is wrong, unless dynamics are known.
+    base_weight = world.habit is None
     for step in range(rounds * _STEPS_PER_ROUND):
         expected = tried + episodes * world.shared(visits)
         done, within = divmod(step, _STEPS_PER_ROUND)
-        if done and not within:
+        if upper and done and not within:
             upper = optimism(world, expected, delta).after(upper, 2 / (done + 2))
-        worth = world.shared(lower.saving(expected) + upper.saving(expected))
-        # Under known dynamics many actions teach the same, and then the most rewarding will do.
-        worth = worth / (worth.max() or 1.0) + _WORTH_OF_EARNING * habit
-        response = _best_response(world, leeway, worth, survival, response)
-        # Without them a trace of the base policy stays, in case the fitted model is wrong.
-        visits += (occupancy(response) - visits) * 2 / (step + 3 - is_pooled)
-    is_reached = layout.sum_by_state(visits)[layout.pair_state] > _TIE * visits.sum()
-    return layout.shares(
-        np.where(is_reached, visits.clip(0), response if is_pooled else leeway.base)
-    )
+        worth = world.shared(lower.saving(expected) + (upper.saving(expected) if upper else 0.0))
+        worth /= worth.max() or 1.0
+        if world.habit is not None:
+            # Many actions teach the same about the noise, and then the most rewarding will do.
+            worth += _WORTH_OF_EARNING * world.habit
+        response = _best_response(world, leeway, worth, response)
+        visits += (_occupancy(world, response) - visits) * 2 / (step + 2 + base_weight)
+    return visits
 
 
-def _best_response(
-    world: World, leeway: Leeway, worth: Floats, survival: float, weights: Floats
-) -> Floats:
+def _is_futile(world: World, tried: Floats, visits: Floats, delta: float) -> bool:
+    """Whether `best_possible` would stay trivial, even if these visits doubled the log."""
+    if world.evidence.pool is not None:
+        return False
+    expected = tried + visits * max(tried.sum() / visits.sum(), 1.0)
+    bound = bellman_upper(world.observed(expected), replace(world.scope, start=world.start), delta)
+    return is_trivial(-bound.value, world.scope.mirrored())
+
+
+def _occupancy(world: World, weights: Floats) -> Floats:
+    present = discounted_visits(world.chain(weights), world.entry, world.survival)
+    return present[world.layout.pair_state] * weights
+
+
+def _best_response(world: World, leeway: Leeway, worth: Floats, weights: Floats) -> Floats:
     """Policy iteration from `weights`, towards the logger that collects the most `worth`."""
     for _ in range(_MOST_IMPROVEMENTS):
         earned = world.layout.sum_by_state(weights * worth)
-        values = discounted_sum(world.chain(weights), earned, survival)
-        previous, weights = weights, leeway.best(worth + survival * (world.matrix @ values))
+        values = discounted_sum(world.chain(weights), earned, world.survival)
+        previous, weights = weights, leeway.best(worth + world.survival * (world.matrix @ values))
         if np.allclose(previous, weights):
             break
     return weights

@@ -16,6 +16,7 @@ from surefoot.confidence.scope import Range
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon
 from surefoot.model.outcomes import Outcomes
+from surefoot.offline.advice.smoothing import rounded
 from surefoot.offline.advice.world import World
 from surefoot.offline.learners import mildly_cautious
 
@@ -40,11 +41,14 @@ class Collection:
         """These batches and one more."""
         return Collection(np.vstack((self.tried, tried)), np.append(self.episodes, episodes))
 
-    def held_out(self) -> tuple[Floats, float]:
-        """The counts and the episodes in the later half of the transitions."""
+    def halves(self, world: World) -> tuple[Evidence, Evidence]:
+        """The evidence in the earlier and the later half of the transitions."""
         sizes = self.tried.sum(axis=1)
-        share = np.clip((np.cumsum(sizes) - sizes.sum() / 2) / sizes, 0, 1)
-        return share @ self.tried, float(share @ self.episodes)
+        later = np.clip((np.cumsum(sizes) - sizes.sum() / 2) / sizes, 0, 1)
+        return self._part(world, 1 - later), self._part(world, later)
+
+    def _part(self, world: World, shares: Floats) -> Evidence:
+        return world.observed(shares @ self.tried, shares @ self.episodes, logged=shares[0])
 
 
 def forecast(world: World, data: Collection, delta: float, split_share: float) -> Range:
@@ -66,24 +70,35 @@ def forecast(world: World, data: Collection, delta: float, split_share: float) -
 def _in_likelihood_ball(world: World, whole: Evidence, delta: float) -> float:
     seen = whole.outcomes
     # The ball counts distinct outcomes, so it needs whole numbers of them.
-    columns = seen.pair, seen.next_state, seen.reward, seen.weight.round()
-    rounded = replace(whole, outcomes=Outcomes.collect(seen.n_pairs, *columns))
+    columns = seen.pair, seen.next_state, seen.reward, rounded(seen.weight)
+    counted = replace(whole, outcomes=Outcomes.collect(seen.n_pairs, *columns))
     if world.has_continuous_rewards:
-        rounded = rounded.binned(world.scope.reward_range, _COARSE_CELLS)
-    return lower_bound(likelihood_region(rounded, world.scope, delta), world.scope).value
+        counted = counted.binned(world.scope.reward_range, _COARSE_CELLS)
+    return lower_bound(likelihood_region(counted, world.scope, delta), world.scope).value
 
 
 def _on_held_out(world: World, data: Collection, delta: float) -> float:
-    scope, tried = world.scope, data.tried.sum(axis=0)
-    later, episodes = data.held_out()
-    held_out = world.observed(later, episodes)
-    # Knowing the held-out counts stands in for the choice among several candidates.
-    policy = mildly_cautious(world.observed(np.minimum(later, tried - later), 0.0), scope)
-    least = bellman_lower(held_out, scope, delta, policy).value
-    if isinstance(scope.criterion, Average):
-        return least
-    most_runs = episodes if scope.start is None else later.sum()
-    return max(least, _replayed(world, held_out, policy, max(most_runs, 1.0), delta))
+    scope, (training, held_out) = world.scope, data.halves(world)
+    assert held_out.starts is not None
+    most_runs = max((held_out.starts if scope.start is None else held_out.tried).sum(), 1.0)
+    bounds = []
+    import os
+
+    V = os.environ.get("V", "a")
+    from surefoot.offline.learners import cautious
+
+    pols = (
+        [mildly_cautious(training, scope)]
+        if V == "a"
+        else [mildly_cautious(training, scope), cautious(training, scope, 8.0)]
+        if V == "b"
+        else [cautious(training, scope, 2.0)]
+    )
+    for policy in pols:
+        bounds.append(bellman_lower(held_out, scope, delta, policy).value)
+        if not isinstance(scope.criterion, Average):
+            bounds.append(_replayed(world, held_out, policy, most_runs, delta))
+    return max(bounds)
 
 
 def _replayed(

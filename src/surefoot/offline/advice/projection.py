@@ -13,9 +13,11 @@ from surefoot.offline.advice.forecast import UPPER_SHARE, Collection, forecast
 from surefoot.offline.advice.world import World
 from surefoot.offline.split import Split
 
-_GROWTH = 3.0
-_MOST_BATCHES = 14
-_ROUNDS_AHEAD = 1 / 3
+_LEAST_GROWTH, _MOST_GROWTH = 2.0, 10.0
+_ROUNDS_PER_GROWTH = 48
+_FARTHEST = 1e6
+"""The look-ahead ends when the log has grown by this factor."""
+_ROUNDS_AHEAD = 1 / 2
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,10 @@ class Outlook:
         yield self.now
         data = self._with_batch(self._logged, first, episodes)
         yield self._milestone(data)
-        for _ in range(_MOST_BATCHES):
-            size, tried = (_GROWTH - 1) * data.episodes.sum(), data.tried.sum(axis=0)
+        # A model that affords few rounds of design affords few batches too.
+        growth = float(np.clip(_ROUNDS_PER_GROWTH / rounds, _LEAST_GROWTH, _MOST_GROWTH))
+        for _ in range(ceil(log10(_FARTHEST) / log10(growth))):
+            size, tried = (growth - 1) * data.episodes.sum(), data.tried.sum(axis=0)
             fewer = ceil(rounds * _ROUNDS_AHEAD)
             weights = design(self.world, leeway, tried, size, self.delta * UPPER_SHARE, fewer)
             data = self._with_batch(data, weights, size)

@@ -13,22 +13,20 @@ from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import END, Floats, run_starts, sum_into
 from surefoot.model.criteria import Criterion, FiniteHorizon
 from surefoot.model.labels import MISSING
-from surefoot.model.outcomes import Outcomes
+from surefoot.offline.advice.smoothing import smoothed
 from surefoot.offline.fitted import fitted_start
+from surefoot.offline.learners import plug_in
 
 _MOST_STEPS_FOLLOWED = 1_000
 
 
 class World:
-    """The observed frequencies taken as the truth, with episodes cut after `steps`.
-
-    An untried pair is taken to behave like its state's commonest action or, in a state with no
-    data, like the log's commonest pair.
-    """
+    """The smoothed frequencies taken as the truth, with episodes cut after `steps`."""
 
     def __init__(self, evidence: Evidence, scope: Scope, steps: int) -> None:
         self.evidence, self.scope, self.steps, self.layout = evidence, scope, steps, evidence.layout
-        self.outcomes = outcomes = _with_stand_ins(evidence).frequencies()
+        outcomes, self._logged = smoothed(evidence)
+        self.outcomes = outcomes
         goes_on = outcomes.next_state != END
         self.matrix = sparse.csr_array(
             (outcomes.weight[goes_on], (outcomes.pair[goes_on], outcomes.next_state[goes_on])),
@@ -39,6 +37,15 @@ class World:
         self.starts = np.zeros(len(self.start)) if evidence.starts is None else evidence.starts
         self.entry = self.starts / self.starts.sum() if self.starts.any() else self.start
         """Where logged episodes begin."""
+        self.survival = 1 - 1 / steps
+        """Episodes of geometric length make mixtures of policies exact, and stationary."""
+
+    @cached_property
+    def habit(self) -> Floats | None:
+        """Under known dynamics, 1 for each pair that the best fitted policy takes."""
+        if self.evidence.pool is None:
+            return None
+        return self.weights(plug_in(self.evidence, self.scope), 0)
 
     @cached_property
     def has_continuous_rewards(self) -> bool:
@@ -47,10 +54,14 @@ class World:
         is_varied = len(seen.reward) > 2 * len(run_starts(seen.pair, seen.next_state))
         return is_varied and (self.evidence.slack > 0 or bool(np.median(seen.weight) == 1))
 
-    def observed(self, tried: Floats, episodes: float) -> Evidence:
-        """The evidence to be expected from `tried` observations of each pair, in `episodes`."""
-        whole = np.where(tried >= 1, tried, 0.0)[self.outcomes.pair]
-        counts = replace(self.outcomes, weight=self.outcomes.weight * whole)
+    def observed(self, tried: Floats, episodes: float = 0.0, logged: float = 1.0) -> Evidence:
+        """The evidence to be expected from `tried` observations of each pair, in `episodes`.
+
+        They include the share `logged` of the real log, with whatever luck it had.
+        """
+        pair, further = self.outcomes.pair, (tried - logged * self.evidence.tried).clip(0)
+        weight = logged * self._logged + self.outcomes.weight * further[pair]
+        counts = replace(self.outcomes, weight=weight * (tried >= 1)[pair])
         return replace(self.evidence, outcomes=counts, starts=np.round(self.entry * episodes))
 
     def shared(self, per_pair: Floats) -> Floats:
@@ -97,12 +108,3 @@ class World:
         """1 for each pair that a deterministic policy takes at `step`, else 0."""
         pairs = policy.at(step)[0]
         return sum_into(self.layout.n_pairs, pairs[pairs != MISSING])
-
-
-def _with_stand_ins(evidence: Evidence) -> Outcomes:
-    layout, tried, seen = evidence.layout, evidence.tried, evidence.outcomes
-    if evidence.pool is not None:
-        return replace(seen, weight=seen.weight + (tried == 0)[seen.pair])
-    commonest = np.lexsort((-tried, layout.pair_state))[layout.state_ptr[:-1]]
-    commonest[tried[commonest] == 0] = tried.argmax()
-    return seen.select(np.where(tried > 0, np.arange(len(tried)), commonest[layout.pair_state]))
