@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -9,7 +10,7 @@ from surefoot.cli.main import main
 
 # The file shares its name with a standard module, as a user's well might.
 SOURCE = """
-import os, signal
+import multiprocessing, os, signal
 import surefoot as sf
 
 calls = 0
@@ -18,13 +19,14 @@ def step(length, action, rng):
     global calls
     calls += 1
     if calls == int(os.environ.get("KILL_AT", 0)):
-        os.kill(int(os.environ["VICTIM"]), signal.SIGKILL)
+        planner = multiprocessing.parent_process()
+        if planner.is_alive():
+            os.kill(planner.pid, signal.SIGKILL)
     if rng.random() < 0.5:
         return max(length - 1, 0), -length
     joins = action == "admit" and length < 3
     return length + joins, 3 * joins - length
 
-os.environ.setdefault("VICTIM", str(os.getpid()))
 simulator = sf.Simulator(step, 4, ["admit", "reject"], start=0)
 broken = sf.Simulator(lambda *_: 1 / 0, 1, 1)
 """
@@ -38,7 +40,7 @@ def file(tmp_path_factory):
 
 
 def invoke(*arguments):
-    return CliRunner(env={"VICTIM": "unused"}).invoke(main, ["plan", *map(str, arguments)])
+    return CliRunner().invoke(main, ["plan", *map(str, arguments)])
 
 
 def test_it_prints_and_saves_a_certified_policy(file, tmp_path):
@@ -56,15 +58,13 @@ def test_text_says_when_epsilon_was_not_reached(file):
     assert "not reached" in result.output.lower()
 
 
-def test_a_killed_run_with_workers_resumes_to_the_serial_result(file, tmp_path, monkeypatch):
+def test_a_killed_run_with_workers_resumes_to_the_serial_result(file, tmp_path):
     arguments = [f"{file}:simulator", "--discount", "0.9", "--budget", "4e4", "--json"]
     saving = [*arguments, "--checkpoint", str(tmp_path / "run.db")]
-    with monkeypatch.context() as patch:
-        patch.setenv("KILL_AT", "12000")
-        patch.delenv("VICTIM", raising=False)
-        # The pipes close only once the orphaned workers have gone too.
-        command = [sys.executable, "-m", "surefoot", "plan", *saving, "--workers", "2"]
-        killed = subprocess.run(command, capture_output=True, timeout=300)
+    command = [sys.executable, "-m", "surefoot", "plan", *saving, "--workers", "2"]
+    # The pipes close only once the orphaned workers have gone too.
+    environment = os.environ | {"KILL_AT": "12000"}
+    killed = subprocess.run(command, capture_output=True, timeout=300, env=environment)
     assert killed.returncode == -9, killed.stderr
     resumed, serial = (json.loads(invoke(*each).stdout) for each in (saving, arguments))
     assert "came from the checkpoint" in resumed["notes"].pop()
