@@ -22,7 +22,7 @@ from surefoot.offline.learners import Learner
 from surefoot.offline.problem import Problem
 from surefoot.offline.sample import Sample
 from surefoot.offline.split import Split
-from surefoot.offline.threads import mapped
+from surefoot.solvers.threads import mapped
 
 _BALL = "likelihood ball"
 _COARSE_CELLS = 16

@@ -17,7 +17,7 @@ from surefoot.model.labels import MISSING
 from surefoot.model.layout import Layout
 from surefoot.model.log import Log, relabelled
 from surefoot.model.outcomes import Outcomes
-from surefoot.offline.threads import mapped, n_threads
+from surefoot.solvers.threads import mapped, n_threads
 from surefoot.solvers.jit import inlined, kernel
 
 REWARD_CELLS = 1024

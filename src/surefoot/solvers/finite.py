@@ -2,26 +2,62 @@
 
 import numpy as np
 
-from surefoot.model.arrays import Ints
+from surefoot.model.arrays import Floats, Ints
 from surefoot.model.limits import MAX_STEPS_TIMES_STATES, check_size
-from surefoot.solvers import sweeps
-from surefoot.solvers.problem import Answer, Problem
+from surefoot.solvers.backups import Backups
+from surefoot.solvers.jit import kernel
+from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem
+from surefoot.solvers.progress import progress_bar
 
 
-def solve_finite(problem: Problem, steps: int, pair_action: Ints | None = None) -> Answer:
-    """The values at step 0. Given `pair_action`, `pairs` holds the action by step and state."""
-    size = problem.n_states
+def solve_finite(
+    problem: Problem, steps: int, pair_action: Ints | None = None, tol: float | None = None
+) -> Answer:
+    """The values at step 0. Given `pair_action`, `pairs` holds the action by step and state.
+
+    If a step adds between a and b to every value, so does each earlier step, optimally or by
+    repeating that step's rule. Induction stops once this settles the rest to within `tol`.
+    """
     kept = 0 if pair_action is None else steps
-    check_size(kept * size, MAX_STEPS_TIMES_STATES, "steps times states", "Use a discount.")
-    actions = np.empty((kept, size), dtype=np.int32)
-    values, best, pairs = np.zeros(size), np.empty(size), np.empty(size, dtype=np.uint32)
-    error = 0.0
-    for step in reversed(range(steps)):
-        sweeps.backup(
-            problem.state_ptr, problem.rows, problem.rewards, 1.0, values, best, pairs, 0, size
-        )
-        values, best = best, values
-        error += 4 * problem.precision * float(np.abs(values).max()) + 2 * problem.reward_error
-        if pair_action is not None:
-            actions[step] = pair_action[pairs]
-    return Answer(values, pairs if pair_action is None else actions, error, "backward induction")
+    size = kept * problem.n_states
+    check_size(size, MAX_STEPS_TIMES_STATES, "steps times states", "Use a discount.")
+    actions = np.empty((kept, problem.n_states), dtype=np.int32)
+    backups, values = Backups(problem, 1.0), np.zeros(problem.n_states)
+    error = largest = 0.0
+    with progress_bar("Solving", steps, "step") as bar, np.errstate(all="ignore"):
+        for left in reversed(range(steps)):
+            before, (low, high, largest) = largest, _advance(values, backups.best)
+            if problem.can_end:
+                low, high = min(low, 0.0), max(high, 0.0)
+            rounding = 4 * problem.precision * max(before, largest) + 2 * problem.reward_error
+            error += rounding
+            rest = left * (high - low + rounding + 4 * EPSILON * max(-low, high))
+            is_settled = not left or high - low <= rounding / 4 or error + rest <= (tol or 0)
+            if pair_action is not None:
+                _look_up(pair_action, backups.pairs, actions[left])
+            if is_settled or not np.isfinite(error):
+                break
+            backups.apply(values, high)
+            bar.update()
+    if left and not problem.can_end:
+        values += left * (low + high) / 2
+    if pair_action is None:
+        return Answer(values, backups.pairs, error + rest, "backward induction")
+    actions[:left] = actions[left]
+    return Answer(values, actions, error + rest, "backward induction")
+
+
+@kernel
+def _advance(values: Floats, best: Floats) -> tuple[float, float, float]:
+    """Replace `values` by `best`. Returns the least and greatest change, and the largest value."""
+    low, high, largest = np.inf, -np.inf, 0.0
+    for state in range(len(values)):
+        change, values[state] = best[state] - values[state], best[state]
+        low, high, largest = min(low, change), max(high, change), max(largest, abs(best[state]))
+    return low, high, largest
+
+
+@kernel
+def _look_up(pair_action: Ints, pairs: Indices, actions: Ints) -> None:
+    for state in range(len(pairs)):
+        actions[state] = pair_action[pairs[state]]

@@ -10,6 +10,7 @@ from surefoot.solvers.jit import kernel
 from surefoot.solvers.problem import Indices, Problem, Rows, indices
 
 NONE = -1
+_Search = tuple[Indices, NDArray[np.int64], Indices]
 
 
 class Graph:
@@ -44,6 +45,14 @@ class Graph:
 
     def routes(self, targets: Ints, is_usable: Bools) -> tuple[Indices, NDArray[np.int64]]:
         """The states that can reach a target, nearest first, and a pair that takes each closer."""
+        return self._search(targets, is_usable)[:2]
+
+    def layers(self, targets: Ints) -> tuple[Indices, Indices]:
+        """The states that can reach a target, nearest first, and where each distance begins."""
+        order, _, layer_ptr = self._search(targets, np.ones(self.problem.n_pairs, dtype=bool))
+        return order, layer_ptr
+
+    def _search(self, targets: Ints, is_usable: Bools) -> _Search:
         return _search_back(*self._arrivals, self.problem.pair_state, indices(targets), is_usable)
 
     def can_reach(self, is_target: Bools, is_usable: Bools | None = None) -> Bools:
@@ -74,14 +83,18 @@ def _pairs_by_successor(rows: Rows, n_states: int) -> tuple[Indices, Indices]:
 @kernel
 def _search_back(
     ptr: Indices, arriving: Indices, pair_state: Indices, targets: Indices, is_usable: Bools
-) -> tuple[Indices, NDArray[np.int64]]:
+) -> _Search:
     size = len(ptr) - 2
     queue, route = np.empty(size, dtype=np.uint32), np.full(size, NONE)
     is_seen = np.zeros(size, dtype=np.bool_)
     head, tail = 0, len(targets)
+    layer_ptr, depth = np.zeros(size + 1, dtype=np.uint32), 0
     for position, target in enumerate(targets):
         queue[position], is_seen[target] = target, True
     while head < tail:
+        if head == layer_ptr[depth]:
+            depth += 1
+            layer_ptr[depth] = tail
         for entry in range(ptr[queue[head]], ptr[queue[head] + 1]):
             pair = arriving[entry]
             state = pair_state[pair]
@@ -89,7 +102,7 @@ def _search_back(
                 is_seen[state], route[state], queue[tail] = True, pair, state
                 tail += 1
         head += 1
-    return queue[:tail], route
+    return queue[:tail], route, layer_ptr[: depth + 1]
 
 
 @kernel

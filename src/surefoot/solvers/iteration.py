@@ -1,62 +1,105 @@
-"""Policy iteration, the engine behind every criterion but the finite horizon."""
+"""Policy iteration, the engine behind every criterion but the finite horizon.
+
+Each round solves roughly for the correction that the greedy policy's residual calls for. How it
+does so affects only the speed: every bound comes from a Bellman backup of the resulting values.
+"""
+
+from typing import Protocol
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import linalg
 
-from surefoot.solvers import elimination, sweeps
-from surefoot.solvers.problem import Problem
+from surefoot.model.arrays import Floats
+from surefoot.solvers.backups import Backups
+from surefoot.solvers.direct import Dense, Sparse
+from surefoot.solvers.jacobi import Jacobi
+from surefoot.solvers.krylov import Krylov
+from surefoot.solvers.problem import Indices, Problem
+from surefoot.solvers.progress import progress_bar
+from surefoot.solvers.wavefront import spread_from_goal
 
 NEARLY_ONE = 1 - 2.0**-36
 """A discount that stands in for 1 while keeping the value of every policy finite."""
 
+_LARGEST_EXACT = 200
+_FORCING = 0.05
+"""The share of the residual that a round may leave."""
+_MOST_IDLE_ROUNDS = 30
+
+
+class _Evaluator(Protocol):
+    method: str
+
+    def solve(self, pairs: Indices, rewards: Floats, tol: float) -> Floats | None: ...
+
 
 class PolicyIteration:
-    """Improves `values` and `pairs` until the Bellman residual is nearly constant."""
+    """Improves `values` and `pairs` until the Bellman residual is nearly constant.
+
+    The exact residual lies between `low` and `high`. `span` is their distance without `rounding`.
+    """
 
     def __init__(self, problem: Problem, gamma: float) -> None:
         self.problem, self.gamma = problem, gamma
-        self.values = np.zeros(problem.n_states)
-        self.residual = np.empty(problem.n_states)
-        self.pairs = np.empty(problem.n_states, dtype=np.uint32)
-        self.method = "policy iteration"
-        sweeps.best_rewards(problem.state_ptr, problem.rewards, self.residual, self.pairs)
+        self.values, self._backups = np.zeros(problem.n_states), Backups(problem, gamma)
+        self.pairs = self._backups.pairs
+        first = Dense if problem.n_states <= _LARGEST_EXACT else Jacobi
+        self._evaluator: _Evaluator = first(problem, gamma)
+        self._measure()
+
+    @property
+    def method(self) -> str:
+        """The name of the method now in use."""
+        return self._evaluator.method
+
+    def run(self, target: float, *, while_fast: bool = False) -> None:
+        """Iterate until `high - low` is within `target`, or rounding bars further progress.
+
+        With `while_fast`, stop short of the slowest method.
+        """
+        tol, least, idle = np.inf, np.inf, 0
+        with progress_bar("Solving", unit="round") as bar:
+            for _ in range(200 + self.problem.n_states):
+                if self.high - self.low <= target or not self.span > self.rounding:
+                    return
+                # Near the level of rounding, ties can make the policy change for ever.
+                idle = idle + (self.span < 1e6 * self.rounding) if self.span >= least else 0
+                least = min(least, self.span)
+                # Rough evaluations can cycle unless they keep getting finer.
+                tol = max(min(_FORCING * self.span, tol / 2), target / 3, self.rounding / 4)
+                tol = min(tol, self.span / 3)
+                if idle > _MOST_IDLE_ROUNDS or not self._improve(tol, target, while_fast):
+                    return
+                bar.set_postfix_str(f"residual {self.span:.1e}, aim {target:.1e}", refresh=False)
+                bar.update()
+
+    def _improve(self, tol: float, target: float, while_fast: bool) -> bool:
+        problem, residual = self.problem, self._residual
+        rewards = residual if problem.can_end else residual - residual.mean()
+        if (change := self._evaluator.solve(self.pairs, rewards, tol)) is not None:
+            self._adopt(self.values + change)
+        elif isinstance(self._evaluator, Jacobi):
+            self._evaluator = Krylov(problem, self.gamma)
+            if (guess := spread_from_goal(problem, self.gamma, target / 8)) is not None:
+                self._adopt(guess)
+        elif while_fast:
+            return False
+        else:
+            self._evaluator = Sparse(problem, self.gamma)
+        return True
+
+    def _adopt(self, values: Floats) -> None:
+        if not self.problem.can_end:
+            values -= values.max()
+        self._backups.apply(values, float((values - self.values).max()))
+        self.values = values
         self._measure()
 
     def _measure(self) -> None:
-        low, high = float(self.residual.min()), float(self.residual.max())
+        self._residual = self._backups.best - self.values
+        low, high = float(self._residual.min()), float(self._residual.max())
         if self.problem.can_end:
             low, high = min(low, 0.0), max(high, 0.0)
         self.size = float(np.abs(self.values).max())
         self.rounding = self.problem.precision * (self.size + max(-low, high))
         slack = self.rounding + self.problem.reward_error
         self.span, self.low, self.high = high - low, low - slack, high + slack
-
-    def run(self, target: float, *, while_fast: bool = False) -> bool:
-        """Iterate."""
-        problem = self.problem
-        for _ in range(200 + problem.n_states):
-            if self.high - self.low <= target or not self.span > self.rounding:
-                break
-            right = self.residual - (0 if problem.can_end else self.residual.mean())
-            if problem.n_states <= 200:
-                table = elimination.factorise(problem.rows, problem.ending, self.pairs, self.gamma)
-                change = elimination.solve_right(table, right)
-                if not problem.can_end:
-                    change = elimination.solve_right(table, right - change[0] * (1 - self.gamma))
-            else:
-                chain = problem.rows.select(self.pairs).matrix(problem.n_states)
-                system = sparse.eye_array(problem.n_states) - min(self.gamma, 1 - 1e-14) * chain
-                change, failed = linalg.bicgstab(system, right, rtol=1e-8, maxiter=200)
-                if failed or np.abs(system @ change - right).max() > 1e-3 * self.span:
-                    change = linalg.splu(system.tocsc()).solve(right)
-            self.values += change - (0 if problem.can_end else change.max())
-            if not problem.can_end:
-                self.values -= self.values.max()
-            sweeps.backup(
-                problem.state_ptr, problem.rows, problem.rewards, self.gamma, self.values,
-                self.residual, self.pairs, 0, problem.n_states,
-            )  # fmt: skip
-            self.residual -= self.values
-            self._measure()
-        return True

@@ -6,7 +6,9 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,6 +16,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile with strict floating point, cache on disk, and release the interpreter lock."""
     return _compiled(function)
+
+
+def fused_kernel(function: Function) -> Function:
+    """Like `kernel`, but free to fuse a product with a sum, which only removes a rounding."""
+    return _compiled(function, fastmath={"contract"})
 
 
 def summing_kernel(function: Function) -> Function:
@@ -24,6 +31,22 @@ def summing_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile as part of each kernel that calls it, under that kernel's rules."""
     return cast("Function", numba.njit(inline="always")(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel, ask for `array[index]` to be cached. An index out of range is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, keep_close, is_data])
+        return context.get_dummy_value()
+
+    return numba.void(array, index), generate
 
 
 def _compiled(function: Function, **options: Any) -> Function:

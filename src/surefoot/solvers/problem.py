@@ -84,6 +84,11 @@ class Problem:
         """The number of state-action pairs."""
         return len(self.rewards)
 
+    @property
+    def n_entries(self) -> int:
+        """The number of stored probabilities."""
+        return len(self.rows.probability)
+
     @cached_property
     def pair_state(self) -> Indices:
         """The state of each pair."""
@@ -98,6 +103,15 @@ class Problem:
     def precision(self) -> float:
         """Bounds the rounding of one Bellman backup, relative to the size of the values."""
         return EPSILON * (2 * self.terms + 8)
+
+    def span(self, low: float, high: float) -> float:
+        """The width of a range of residuals. The end of an episode has a residual of 0."""
+        return max(high, 0.0) - min(low, 0.0) if self.can_end else high - low
+
+    def room_for_a_policy(self) -> Rows:
+        """Empty rows, one per state, that can hold the entries of any policy."""
+        size = min(self.n_entries, self.n_states * self.terms)
+        return Rows(np.zeros(self.n_states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
 
     def paying(self, rewards: Floats) -> Problem:
         """The same moves with other rewards, taken as exact."""

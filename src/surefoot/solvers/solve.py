@@ -31,7 +31,7 @@ def solve(mdp: MDP, criterion: Criterion, tol: float | None = None) -> Solution:
     check_arguments(mdp, criterion)
     problem, layout, tolerance = Problem.of(mdp), mdp.layout, Tolerance(tol)
     if isinstance(criterion, FiniteHorizon):
-        answer = solve_finite(problem, criterion.steps, layout.pair_action)
+        answer = solve_finite(problem, criterion.steps, layout.pair_action, tol)
         tolerance.check(answer.error, np.inf if np.isfinite(answer.error) else 0.0)
         policy = Policy.from_choices(layout.states, layout.actions, answer.pairs, mdp.names)
     else:

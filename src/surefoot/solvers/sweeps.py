@@ -4,17 +4,45 @@ import numpy as np
 from numba import uint64
 
 from surefoot.model.arrays import Floats
-from surefoot.solvers.jit import inlined, kernel, summing_kernel
+from surefoot.solvers.jit import fused_kernel, inlined, kernel, prefetch
 from surefoot.solvers.problem import Indices, Rows
+
+
+_BLOCK = 128
+_LOOK_AHEAD = 8
 
 
 @inlined
 def expectation(rows: Rows, row: int, values: Floats) -> float:
     """The mean of `values` over a row's successors."""
+    probability, successor = rows.probability, rows.successor
+    entry, end = uint64(rows.ptr[row]), uint64(rows.ptr[row + uint64(1)])
     total = 0.0
-    for entry in range(uint64(rows.ptr[row]), uint64(rows.ptr[row + uint64(1)])):
-        total += rows.probability[entry] * values[rows.successor[entry]]
+    # Adding four terms at a time shortens the chain of additions that wait for each other.
+    while entry + uint64(4) <= end:
+        second, third, fourth = entry + uint64(1), entry + uint64(2), entry + uint64(3)
+        total += (
+            probability[entry] * values[successor[entry]]
+            + probability[second] * values[successor[second]]
+        ) + (
+            probability[third] * values[successor[third]]
+            + probability[fourth] * values[successor[fourth]]
+        )
+        entry += uint64(4)
+    while entry < end:
+        total += probability[entry] * values[successor[entry]]
+        entry += uint64(1)
     return total
+
+
+@inlined
+def fetch_ahead(rows: Rows, queue: Indices, position: int, length: int) -> None:
+    """Start loading a row that is soon to be read, as the processor cannot guess which."""
+    entry = uint64(rows.ptr[queue[min(uint64(position + _LOOK_AHEAD), uint64(length - 1))]])
+    prefetch(rows.probability, entry)
+    prefetch(rows.probability, entry + uint64(8))
+    prefetch(rows.successor, entry)
+    prefetch(rows.successor, entry + uint64(8))
 
 
 @kernel
@@ -28,7 +56,7 @@ def best_rewards(state_ptr: Indices, rewards: Floats, best: Floats, pairs: Indic
         best[state], pairs[state] = rewards[choice], choice
 
 
-@summing_kernel
+@fused_kernel
 def backup(
     state_ptr: Indices,
     rows: Rows,
@@ -48,6 +76,45 @@ def backup(
             choice = pair if value > top else choice
             top = value if value > top else top
         best[state], pairs[state] = top, choice
+
+
+@fused_kernel
+def pruned_backup(
+    state_ptr: Indices,
+    rows: Rows,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    best: Floats,
+    pairs: Indices,
+    ceilings: Floats,
+    lift: float,
+    first: int,
+    last: int,
+) -> None:
+    """Like `backup`, but reads only the rows that could beat the pairs already chosen.
+
+    `ceilings[pair] + lift` is at least the pair's value. It is renewed for each row that is read.
+    """
+    for start in range(first, last, _BLOCK):
+        stop, count = min(start + _BLOCK, last), uint64(0)
+        room = np.int64(state_ptr[stop]) - np.int64(state_ptr[start])
+        rivals, owners = np.empty(room, np.uint32), np.empty(room, np.uint32)
+        for state in range(uint64(start), uint64(stop)):
+            fetch_ahead(rows, pairs, state, last)
+            held = uint64(pairs[state])
+            best[state] = rewards[held] + gamma * expectation(rows, held, values)
+            ceilings[held] = bar = best[state] - lift
+            for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + uint64(1)])):
+                rivals[count], owners[count] = pair, state
+                count += uint64(ceilings[pair] > bar)
+        for position in range(count):
+            fetch_ahead(rows, rivals, position, count)
+            pair, state = uint64(rivals[position]), uint64(owners[position])
+            value = rewards[pair] + gamma * expectation(rows, pair, values)
+            ceilings[pair] = value - lift
+            pairs[state] = pair if value > best[state] else uint64(pairs[state])
+            best[state] = max(best[state], value)
 
 
 @kernel

@@ -1,0 +1,165 @@
+"""Evaluating a policy whose chain mixes slowly: BiCGSTAB (van der Vorst 1992) on sweeps.
+
+With states in downstream order, write I - gamma P = D - L - U: self-loops, moves to earlier states
+and moves to later ones. A Gauss-Seidel sweep solves D - L exactly, and BiCGSTAB deals with U.
+Where episodes never end, the first state's value is pinned to 0 and the gain takes its place as
+an unknown, which keeps the system well conditioned as gamma nears 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import uint64
+
+from surefoot.model.arrays import Floats
+from surefoot.solvers.jit import fused_kernel, kernel, summing_kernel
+from surefoot.solvers.ordering import downstream_first
+from surefoot.solvers.problem import Indices, Problem, Rows
+from surefoot.solvers.sweeps import expectation, fetch_ahead
+
+_MOST_STEPS = 400
+_STEPS_PER_ORDER = 40
+"""A new order costs about as much as ten steps, so an old one is kept for several times that."""
+
+
+class _System(NamedTuple):
+    earlier: Rows
+    later: Rows
+    inverse_diagonal: Floats
+    delay: Floats
+    """What a unit of gain takes from each value in a sweep. All zero if nothing is pinned."""
+    is_pinned: bool
+
+
+class Krylov:
+    """Solves for a policy's values, keeping its order of states from one policy to the next."""
+
+    method = "Krylov policy iteration"
+
+    def __init__(self, problem: Problem, gamma: float) -> None:
+        self._problem, self._gamma, self._age = problem, gamma, _STEPS_PER_ORDER
+        rooms = problem.room_for_a_policy(), problem.room_for_a_policy()
+        blanks = np.empty(problem.n_states), np.zeros(problem.n_states)
+        self._system = _System(*rooms, *blanks, not problem.can_end)
+        self._place = np.empty(problem.n_states, dtype=np.uint32)
+
+    def solve(self, pairs: Indices, rewards: Floats, tol: float) -> Floats | None:
+        """Values whose residual has a span within `tol`, or None if they were not found."""
+        problem, system = self._problem, self._system
+        if self._age >= _STEPS_PER_ORDER:
+            self._order, self._age = downstream_first(problem, pairs), 0
+            self._place[self._order] = np.arange(problem.n_states)
+        _split(problem.rows, problem.ending, pairs[self._order], self._place, self._gamma, system)
+        vectors = np.zeros((7, problem.n_states))
+        solution, residual, shadow, direction, *_, values = vectors
+        residual[:] = shadow[:] = direction[:] = rewards[self._order]
+        for _ in range(_MOST_STEPS):
+            self._age += 1
+            largest = _step(system, vectors, tol / 2)
+            if largest <= tol / 2:
+                _sweep(system, solution, values)
+                return values[self._place]
+            if not np.isfinite(largest):
+                break
+        return None
+
+
+@kernel
+def _split(
+    rows: Rows, ending: Floats, pairs: Indices, place: Indices, gamma: float, system: _System
+) -> None:
+    earlier, later = system.earlier, system.later
+    n_earlier = n_later = uint64(0)
+    for state in range(uint64(len(pairs))):
+        fetch_ahead(rows, pairs, state, len(pairs))
+        pair = pairs[state]
+        # As a sum of the ways out, the diagonal loses nothing to cancellation.
+        diagonal = 1 - gamma + gamma * ending[pair]
+        for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
+            target, weight = place[rows.successor[entry]], gamma * rows.probability[entry]
+            if target < state:
+                earlier.successor[n_earlier], earlier.probability[n_earlier] = target, weight
+                n_earlier += uint64(1)
+            elif target > state:
+                later.successor[n_later], later.probability[n_later] = target, weight
+                n_later += uint64(1)
+            diagonal += weight if target != state else 0.0
+        earlier.ptr[state + uint64(1)], later.ptr[state + uint64(1)] = n_earlier, n_later
+        system.inverse_diagonal[state] = inverse = 1 / max(diagonal, 1e-100)
+        if system.is_pinned and state:
+            system.delay[state] = (1 + expectation(earlier, state, system.delay)) * inverse
+
+
+@fused_kernel
+def _sweep(system: _System, rewards: Floats, values: Floats) -> None:
+    """The values that ignore moves to later states, except those of a pinned first state."""
+    values[0] = 0.0 if system.is_pinned else rewards[0] * system.inverse_diagonal[0]
+    for state in range(uint64(1), uint64(len(values))):
+        ahead = rewards[state] + expectation(system.earlier, state, values)
+        values[state] = ahead * system.inverse_diagonal[state]
+    if system.is_pinned:
+        lap = 1 + expectation(system.later, uint64(0), system.delay)
+        gain = (rewards[0] + expectation(system.later, uint64(0), values)) / lap
+        for state in range(len(values)):
+            values[state] -= gain * system.delay[state]
+
+
+@fused_kernel
+def _multiply(system: _System, vector: Floats, product: Floats, values: Floats) -> None:
+    """The system's matrix times the sweep of `vector`."""
+    _sweep(system, vector, values)
+    for state in range(uint64(len(values))):
+        product[state] = vector[state] - expectation(system.later, state, values)
+    if system.is_pinned:
+        product[0] = vector[0]
+
+
+@summing_kernel
+def _dot(one: Floats, other: Floats) -> float:
+    total = 0.0
+    for state in range(len(one)):
+        total += one[state] * other[state]
+    return total
+
+
+@fused_kernel
+def _move(solution: Floats, residual: Floats, step: float, way: Floats, product: Floats) -> None:
+    for state in range(len(solution)):
+        solution[state] += step * way[state]
+        residual[state] -= step * product[state]
+
+
+@kernel
+def _exceeds(vector: Floats, tol: float) -> bool:
+    for value in vector:  # noqa: SIM110  (Numba has no generator expressions)
+        if not abs(value) <= tol:
+            return True
+    return False
+
+
+@fused_kernel
+def _step(system: _System, vectors: Floats, tol: float) -> float:
+    """One step of BiCGSTAB. Returns 0 once the residual is within `tol`, and NaN on failure."""
+    solution, residual, shadow, direction = vectors[0], vectors[1], vectors[2], vectors[3]
+    product, second, scratch = vectors[4], vectors[5], vectors[6]
+    overlap = _dot(shadow, residual)
+    _multiply(system, direction, product, scratch)
+    alpha = overlap / _dot(shadow, product)
+    _move(solution, residual, alpha, direction, product)
+    if not _exceeds(residual, tol):
+        return 0.0
+    _multiply(system, residual, second, scratch)
+    omega = _dot(second, residual) / _dot(second, second)
+    _move(solution, residual, omega, residual, second)
+    if not _exceeds(residual, tol):
+        return 0.0
+    new_overlap, norm = _dot(shadow, residual), _dot(residual, residual)
+    if new_overlap**2 > 1e-24 * norm * _dot(shadow, shadow):
+        beta = new_overlap / overlap * alpha / omega
+        for state in range(len(solution)):
+            direction[state] = residual[state] + beta * (direction[state] - omega * product[state])
+    else:
+        # The recurrence has broken down, so it starts again from here.
+        for state in range(len(solution)):
+            shadow[state] = direction[state] = residual[state]
+    return 2 * tol + norm
