@@ -17,8 +17,8 @@ from surefoot.model.labels import MISSING
 from surefoot.model.layout import Layout
 from surefoot.model.log import Log, relabelled
 from surefoot.model.outcomes import Outcomes
-from surefoot.solvers.threads import mapped, n_threads
 from surefoot.solvers.jit import inlined, kernel
+from surefoot.solvers.threads import mapped, n_threads
 
 REWARD_CELLS = 1024
 _PILOT_ROWS = 500_000

@@ -111,7 +111,9 @@ class Problem:
     def room_for_a_policy(self) -> Rows:
         """Empty rows, one per state, that can hold the entries of any policy."""
         size = min(self.n_entries, self.n_states * self.terms)
-        return Rows(np.zeros(self.n_states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
+        return Rows(
+            np.zeros(self.n_states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
+        )
 
     def paying(self, rewards: Floats) -> Problem:
         """The same moves with other rewards, taken as exact."""

@@ -7,7 +7,6 @@ from surefoot.model.arrays import Floats
 from surefoot.solvers.jit import fused_kernel, inlined, kernel, prefetch
 from surefoot.solvers.problem import Indices, Rows
 
-
 _BLOCK = 128
 _LOOK_AHEAD = 8
 

@@ -37,7 +37,9 @@ def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | Non
     layer_ptr = np.pad(layer_ptr, _MOST_LAYERS_SWEPT, mode="edge")
     layer, settled = _MOST_LAYERS_SWEPT, 0
     while layer < len(layer_ptr):
-        layer, settled = _advance(*model, gain, gamma, tol, values, order, layer_ptr, layer, settled)
+        layer, settled = _advance(
+            *model, gain, gamma, tol, values, order, layer_ptr, layer, settled
+        )
     return np.nan_to_num(values, nan=0.0)
 
 
