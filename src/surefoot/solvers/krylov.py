@@ -55,11 +55,10 @@ class Krylov:
         residual[:] = shadow[:] = direction[:] = rewards[self._order]
         for _ in range(_MOST_STEPS):
             self._age += 1
-            largest = _step(system, vectors, tol / 2)
-            if largest <= tol / 2:
+            if _step(system, vectors, tol / 2):
                 _sweep(system, solution, values)
                 return values[self._place]
-            if not np.isfinite(largest):
+            if not np.isfinite(residual[0]):
                 break
         return None
 
@@ -138,8 +137,8 @@ def _exceeds(vector: Floats, tol: float) -> bool:
 
 
 @fused_kernel
-def _step(system: _System, vectors: Floats, tol: float) -> float:
-    """One step of BiCGSTAB. Returns 0 once the residual is within `tol`, and NaN on failure."""
+def _step(system: _System, vectors: Floats, tol: float) -> bool:
+    """One step of BiCGSTAB. Returns whether the residual is now within `tol`."""
     solution, residual, shadow, direction = vectors[0], vectors[1], vectors[2], vectors[3]
     product, second, scratch = vectors[4], vectors[5], vectors[6]
     overlap = _dot(shadow, residual)
@@ -147,12 +146,12 @@ def _step(system: _System, vectors: Floats, tol: float) -> float:
     alpha = overlap / _dot(shadow, product)
     _move(solution, residual, alpha, direction, product)
     if not _exceeds(residual, tol):
-        return 0.0
+        return True
     _multiply(system, residual, second, scratch)
     omega = _dot(second, residual) / _dot(second, second)
     _move(solution, residual, omega, residual, second)
     if not _exceeds(residual, tol):
-        return 0.0
+        return True
     new_overlap, norm = _dot(shadow, residual), _dot(residual, residual)
     if new_overlap**2 > 1e-24 * norm * _dot(shadow, shadow):
         beta = new_overlap / overlap * alpha / omega
@@ -162,4 +161,4 @@ def _step(system: _System, vectors: Floats, tol: float) -> float:
         # The recurrence has broken down, so it starts again from here.
         for state in range(len(solution)):
             shadow[state] = direction[state] = residual[state]
-    return 2 * tol + norm
+    return False

@@ -4,18 +4,32 @@ Policy iteration would carry news of the goal only a few states further each tim
 outwards in one go, with Gauss-Seidel sweeps confined to the states just behind its front.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import uint64
 
 from surefoot.model.arrays import Floats
 from surefoot.solvers.graph import Graph
-from surefoot.solvers.jit import fused_kernel, kernel
+from surefoot.solvers.jit import fused_kernel, inlined, kernel
 from surefoot.solvers.problem import Indices, Problem, Rows
+from surefoot.solvers.sweeps import fetch_ahead
 
 _MOST_ENTRIES_PER_STATE = 64
 """With more, no state is many moves from any other."""
 _MOST_LAYERS_SWEPT = 40
-_STATES_PER_CALL = 500_000
+_STATES_PER_CALL = 2_000_000
+
+
+class _Wave(NamedTuple):
+    """The model with its states in order of distance, and the values and pairs found so far."""
+
+    state_ptr: Indices
+    rows: Rows
+    ending: Floats
+    rewards: Floats
+    values: Floats
+    pairs: Indices
 
 
 def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | None:
@@ -24,23 +38,23 @@ def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | Non
         return None
     prizes = _absorbing_rewards(problem.state_ptr, problem.rows, problem.rewards)
     if problem.can_end:
-        gain, values = 0.0, np.full(problem.n_states, np.nan)
-        goals = np.unique(problem.pair_state[problem.ending > 0])
+        gain, goals = 0.0, np.unique(problem.pair_state[problem.ending > 0])
     elif np.isnan(prizes).all():
         return None
     else:
         gain = np.nanmax(prizes)
-        goals, values = np.flatnonzero(prizes == gain), (prizes - gain) / (1 - gamma)
+        goals = np.flatnonzero(prizes == gain)
     order, layer_ptr = Graph(problem).layers(goals)
-    model = problem.state_ptr, problem.rows, problem.ending, problem.rewards
+    wave = _renumbered(problem.state_ptr, problem.rows, problem.ending, problem.rewards, order)
+    wave.rewards[:] -= gain
     # Empty layers at the end let the last real ones settle like the others.
     layer_ptr = np.pad(layer_ptr, _MOST_LAYERS_SWEPT, mode="edge")
     layer, settled = _MOST_LAYERS_SWEPT, 0
     while layer < len(layer_ptr):
-        layer, settled = _advance(
-            *model, gain, gamma, tol, values, order, layer_ptr, layer, settled
-        )
-    return np.nan_to_num(values, nan=0.0)
+        layer, settled = _advance(wave, gamma, tol, layer_ptr, layer, settled)
+    values = np.nan_to_num((prizes - gain) / (1 - gamma))
+    values[order] = wave.values
+    return values
 
 
 @kernel
@@ -56,43 +70,70 @@ def _absorbing_rewards(state_ptr: Indices, rows: Rows, rewards: Floats) -> Float
     return prizes
 
 
+@kernel
+def _renumbered(
+    state_ptr: Indices, rows: Rows, ending: Floats, rewards: Floats, order: Indices
+) -> _Wave:
+    """Self-loops are left out, as are moves to states that cannot reach the goal."""
+    size, n_pairs, n_entries = len(order), len(rewards), len(rows.successor)
+    place = np.full(len(state_ptr) - 1, size, dtype=np.uint32)
+    place[order] = np.arange(size)
+    ptr, firsts = np.zeros(n_pairs + 1, np.uint32), state_ptr[order]
+    moves = Rows(ptr, np.empty(n_entries, np.uint32), np.empty(n_entries))
+    blanks = np.empty(n_pairs), np.empty(n_pairs), np.zeros(size), np.empty(size, np.uint32)
+    wave = _Wave(np.zeros(size + 1, np.uint32), moves, *blanks)
+    row = slot = uint64(0)
+    for state in range(uint64(size)):
+        fetch_ahead(rows, firsts, state, size)
+        wave.pairs[state] = row
+        for pair in range(uint64(firsts[state]), uint64(state_ptr[order[state] + uint64(1)])):
+            for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
+                moves.successor[slot] = target = place[rows.successor[entry]]
+                moves.probability[slot] = rows.probability[entry]
+                slot += uint64(target != state and target < size and rows.probability[entry] > 0)
+            wave.ending[row], wave.rewards[row] = ending[pair], rewards[pair]
+            row += uint64(1)
+            ptr[row] = slot
+        wave.state_ptr[state + uint64(1)] = row
+    return wave
+
+
 @fused_kernel
 def _advance(
-    state_ptr: Indices,
-    rows: Rows,
-    ending: Floats,
-    rewards: Floats,
-    gain: float,
-    gamma: float,
-    tol: float,
-    values: Floats,
-    order: Indices,
-    layer_ptr: Indices,
-    layer: int,
-    settled: int,
+    wave: _Wave, gamma: float, tol: float, layer_ptr: Indices, layer: int, settled: int
 ) -> tuple[int, int]:
-    """Add layers one by one, sweeping all that have not settled, for a fraction of a second.
-
-    A move to a state that has no value yet, marked NaN, counts as staying put.
-    """
-    done = 0
+    """Add layers one by one, sweeping all that have not settled, for a fraction of a second."""
+    done, state_ptr = 0, wave.state_ptr
     while layer < len(layer_ptr) and done < _STATES_PER_CALL:
-        first, last = max(settled, layer_ptr[layer - _MOST_LAYERS_SWEPT]), layer_ptr[layer]
-        settled = last
-        for position in range(first, last):
-            state, best = order[position], -np.inf
-            old, values[state] = values[state], np.nan
-            for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + uint64(1)])):
-                ahead, leaving = 0.0, ending[pair]
-                for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
-                    value = values[rows.successor[entry]]
-                    if not np.isnan(value):
-                        ahead += rows.probability[entry] * value
-                        leaving += rows.probability[entry]
-                worth = (rewards[pair] - gain + gamma * ahead) / (1 - gamma + gamma * leaving)
-                best = max(best, worth)
-            values[state] = best
-            if not abs(best - old) <= tol:
-                settled = min(settled, position)
-        layer, done = layer + 1, done + last - first
+        first, settled = max(settled, layer - _MOST_LAYERS_SWEPT), layer
+        for swept in range(first, layer):
+            # Choices soon stop changing, so they are reviewed ever more rarely, and at the last.
+            age = layer - swept
+            reviews, largest = age & (age - 1) == 0 or swept <= first + 1, 0.0
+            for state in range(uint64(layer_ptr[swept]), uint64(layer_ptr[swept + 1])):
+                front = state if age == 1 else uint64(layer_ptr[layer - 1])
+                held = uint64(wave.pairs[state])
+                begin = uint64(state_ptr[state]) if reviews else held
+                end = uint64(state_ptr[state + uint64(1)]) if reviews else held + uint64(1)
+                best = -np.inf
+                for pair in range(begin, end):
+                    worth = _worth(wave, pair, gamma, front)
+                    held, best = pair if worth > best else held, max(best, worth)
+                largest = max(largest, abs(best - wave.values[state]))
+                wave.values[state], wave.pairs[state] = best, held
+            if age == 1 or largest > tol:
+                # The layer before this one can step back into it.
+                settled = min(settled, swept - 1)
+        layer, done = layer + 1, done + layer_ptr[layer] - layer_ptr[first]
     return layer, settled
+
+
+@inlined
+def _worth(wave: _Wave, pair: int, gamma: float, front: int) -> float:
+    """A move to a state that has no value yet counts as staying put."""
+    rows, ahead, leaving = wave.rows, 0.0, wave.ending[pair]
+    for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
+        chance = rows.probability[entry] if rows.successor[entry] < front else 0.0
+        ahead += chance * wave.values[rows.successor[entry]]
+        leaving += chance
+    return (wave.rewards[pair] + gamma * ahead) / (1 - gamma + gamma * leaving)
