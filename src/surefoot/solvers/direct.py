@@ -12,6 +12,7 @@ class Dense:
     """For small models. It is accurate for any chain and discount."""
 
     method = "policy iteration"
+    forcing = 0.0
 
     def __init__(self, problem: Problem, gamma: float) -> None:
         self._problem, self._gamma = problem, gamma

@@ -21,13 +21,13 @@ NEARLY_ONE = 1 - 2.0**-36
 """A discount that stands in for 1 while keeping the value of every policy finite."""
 
 _LARGEST_EXACT = 200
-_FORCING = 0.05
-"""The share of the residual that a round may leave."""
 _MOST_IDLE_ROUNDS = 30
 
 
 class _Evaluator(Protocol):
     method: str
+    forcing: float
+    """The share of the residual that a round may leave."""
 
     def solve(self, pairs: Indices, rewards: Floats, tol: float) -> Floats | None: ...
 
@@ -65,10 +65,12 @@ class PolicyIteration:
                 idle = idle + (self.span < 1e6 * self.rounding) if self.span >= least else 0
                 least = min(least, self.span)
                 # Rough evaluations can cycle unless they keep getting finer.
-                tol = max(min(_FORCING * self.span, tol / 2), target / 3, self.rounding / 4)
-                tol = min(tol, self.span / 3)
+                tol = min(self._evaluator.forcing * self.span, tol / 2)
+                tol = min(max(tol, target / 3, self.rounding / 4), self.span / 3)
+                method = self.method
                 if idle > _MOST_IDLE_ROUNDS or not self._improve(tol, target, while_fast):
                     return
+                tol = tol if self.method == method else np.inf
                 bar.set_postfix_str(f"residual {self.span:.1e}, aim {target:.1e}", refresh=False)
                 bar.update()
 

@@ -18,6 +18,7 @@ class Jacobi:
     """Sums the series r + gamma P r + ..., dropping the part that is the same in every state."""
 
     method = "modified policy iteration"
+    forcing = 0.03
 
     def __init__(self, problem: Problem, gamma: float) -> None:
         self._problem, self._gamma = problem, gamma

@@ -35,6 +35,7 @@ class Krylov:
     """Solves for a policy's values, keeping its order of states from one policy to the next."""
 
     method = "Krylov policy iteration"
+    forcing = 0.3
 
     def __init__(self, problem: Problem, gamma: float) -> None:
         self._problem, self._gamma, self._age = problem, gamma, _STEPS_PER_ORDER
