@@ -74,7 +74,7 @@ def bandit(means):
 
 def test_it_ranks_a_thin_contender_first_and_ignores_a_known_loser():
     practice = {0: {0: 0.5, 1: 0.005, 2: 0.495}}
-    log = sf.sample_log(bandit([0.5, 0.5, 0.1]), practice, episodes=10_000)
+    log = sf.sample_log(bandit([0.5, 0.6, 0.1]), practice, episodes=10_000)
     advice = sf.advise(log, sf.Total(), 2000, return_range=(0, 1))
     first = advice.pairs[0]
     assert (first.state, first.action, first.count) == (0, 1, (log.action == 1).sum())

@@ -25,7 +25,8 @@ def solve_average(problem: Problem, tolerance: Tolerance) -> Answer:
         return answer
     graph = Graph(problem)
     component, stays = graph.end_components(np.ones(problem.n_pairs, dtype=bool))
-    if component.max() + 1 + problem.can_end == 1:
+    seems_constant = iteration.span <= 10 * (target + iteration.rounding)
+    if seems_constant or component.max() + 1 + problem.can_end == 1:
         iteration.run(target)
         if _meets(problem, answer := _one_gain(iteration), tolerance):
             return answer

@@ -52,7 +52,7 @@ def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | Non
     layer, settled = _MOST_LAYERS_SWEPT, 0
     while layer < len(layer_ptr):
         layer, settled = _advance(wave, gamma, tol, layer_ptr, layer, settled)
-    values = np.nan_to_num((prizes - gain) / (1 - gamma))
+    values = np.nan_to_num(prizes - gain) / (1 - gamma) if gamma < 1 else np.zeros(len(prizes))
     values[order] = wave.values
     return values
 

@@ -81,24 +81,11 @@ def _on_held_out(world: World, data: Collection, delta: float) -> float:
     scope, (training, held_out) = world.scope, data.halves(world)
     assert held_out.starts is not None
     most_runs = max((held_out.starts if scope.start is None else held_out.tried).sum(), 1.0)
-    bounds = []
-    import os
-
-    V = os.environ.get("V", "a")
-    from surefoot.offline.learners import cautious
-
-    pols = (
-        [mildly_cautious(training, scope)]
-        if V == "a"
-        else [mildly_cautious(training, scope), cautious(training, scope, 8.0)]
-        if V == "b"
-        else [cautious(training, scope, 2.0)]
-    )
-    for policy in pols:
-        bounds.append(bellman_lower(held_out, scope, delta, policy).value)
-        if not isinstance(scope.criterion, Average):
-            bounds.append(_replayed(world, held_out, policy, most_runs, delta))
-    return max(bounds)
+    policy = mildly_cautious(training, scope)
+    least = bellman_lower(held_out, scope, delta, policy).value
+    if isinstance(scope.criterion, Average):
+        return least
+    return max(least, _replayed(world, held_out, policy, most_runs, delta))
 
 
 def _replayed(
