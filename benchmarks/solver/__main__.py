@@ -14,7 +14,7 @@ import surefoot as sf
 from benchmarks.solver.check import Judge, witness
 from benchmarks.solver.models import MODELS, shuffled
 from benchmarks.solver.peers import PEERS
-from benchmarks.solver.race import CRITERIA, LONGEST, race, tune
+from benchmarks.solver.race import CRITERIA, LONGEST, race, saved_settings, tune
 from benchmarks.solver.timing import best_time
 
 
@@ -33,11 +33,12 @@ def cells(model, retune):
     for order, mdp in (("natural", natural), ("shuffled", shuffled(natural))):
         peers = {name: peer(mdp) for name, peer in PEERS.items()}
         for title, criterion in CRITERIA.items():
-            judge, cell = Judge(mdp, criterion), f"{model}, {order}, {title}"
-            times = (tune if retune else race)(cell, peers, judge)
+            judge, cell = Judge(mdp, criterion), f"{model}, {title}"
+            is_tuning = order == "natural" and (retune or cell not in saved_settings())
+            times = (tune if is_tuning else race)(cell, peers, judge)
             peer = min(times, key=lambda name: times[name][0])
             figures = own_time(judge), peer, times[peer][0]
-            click.echo(f"{cell}: {describe(*figures)}", err=True)
+            click.echo(f"{cell}, {order}: {describe(*figures)}", err=True)
             yield (model, order, title), figures
 
 

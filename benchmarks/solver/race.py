@@ -15,8 +15,12 @@ CRITERIA = {
     "horizon 50": sf.FiniteHorizon(50),
 }
 SETTINGS = Path(__file__).with_name("settings.json")
-"""For each cell, each peer's best setting, fastest peer first."""
+"""For each model and criterion, each peer's best setting in natural order, fastest peer first."""
 LONGEST = 20.0
+
+
+def saved_settings():
+    return json.loads(SETTINGS.read_text())
 
 
 def limit_after(seconds):
@@ -50,7 +54,7 @@ def tune(cell, peers, judge):
         limit = min(limit_after(seconds for seconds, _ in best.values()), record)
         if (seconds := time_setting(peers[name], setting, judge, limit)) < record:
             best[name] = seconds, setting
-    saved = json.loads(SETTINGS.read_text()) if SETTINGS.exists() else {}
+    saved = saved_settings()
     saved[cell] = {name: best[name][1] for name in sorted(best, key=best.get)}
     SETTINGS.write_text(json.dumps(saved, indent=1) + "\n")
     return best
@@ -59,7 +63,7 @@ def tune(cell, peers, judge):
 def race(cell, peers, judge):
     """{peer: (seconds, the limit that it ran under)}, each at its saved setting."""
     times = {}
-    for name, setting in json.loads(SETTINGS.read_text())[cell].items():
+    for name, setting in saved_settings()[cell].items():
         limit = limit_after(seconds for seconds, _ in times.values())
         times[name] = time_setting(peers[name], setting, judge, limit), limit
     return times
