@@ -159,7 +159,7 @@ def test_with_one_pool_of_noise_there_is_no_need_to_explore():
 
 def test_with_several_pools_it_goes_where_the_noise_is_little_known():
     def step(state, machine, works):
-        return 0, float(works)
+        return 0, works + 0.2 * (machine == "new")
 
     dynamics = sf.Dynamics(step, 1, ["old", "new"], 2, group=lambda state, machine: machine)
     practice = {0: {"old": 0.99, "new": 0.01}}

@@ -74,7 +74,7 @@ def command(
     )
     ratio = None if mdp is None else _ratio(mdp, criterion, target, logger)
     if as_json:
-        click.echo(to_json(vars(result) | {"occupancy_ratio": ratio}))
+        click.echo(to_json(result, occupancy_ratio=ratio))
     else:
         click.echo(repr(result) if ratio is None else f"{result!r}\n\n{ratio!r}")
 

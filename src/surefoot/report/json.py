@@ -19,11 +19,11 @@ _PROPERTIES = ("headline", "regret", "improvement", "bias")
 _FORMAT = 1
 
 
-def to_json(result: Any, source: Log | MDP | None = None) -> str:
+def to_json(result: Any, source: Log | MDP | None = None, **more: Any) -> str:
     """Standard JSON. An infinity becomes "Infinity" or "-Infinity", and NaN becomes null."""
 
     def document(one: Any) -> dict[str, Any]:
-        members = {"format": _FORMAT, **_opened(one)}
+        members = {"format": _FORMAT, **_opened(one), **more}
         if members.get("values") is not None:
             members["states"] = list((source or one.policy).states)
         return members

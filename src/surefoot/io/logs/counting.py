@@ -40,7 +40,8 @@ def count_log(
 
     `source` and `options` are those of `read_log`, and the result equals
     `Counts.from_log(read_log(...))`. Whole episodes are read about `rows_at_once` rows at a time,
-    wherever their rows are in the files. A log with no episode column is read in one piece.
+    wherever their rows are in the files. A log with no episode column is read in one piece. Only in
+    one piece can endings in the last period be set aside; in several, they draw a warning.
 
     `executor` is a `concurrent.futures.Executor` or a Dask client, whose workers must see the
     files at the same paths. `learn` takes the counts, but they keep no episodes, and so allow no
@@ -93,7 +94,9 @@ def _count(task: _Task, request: Request, rows_at_once: int) -> list[Counts]:
             for share in _followed(tables, len(wanted), "Counting"):
                 is_whole = count == 1 and task.count is None
                 rows = wanted_rows(share, columns, may_be_none=not is_whole)
-                if rows.any() and len(log := build_log(share, columns, request, rows)):
+                if not rows.any():
+                    continue
+                if len(log := build_log(share, columns, request, rows, is_whole=is_whole)):
                     warnings = [
                         line for line in log.reading if getattr(line, "kind", "") == "check"
                     ]

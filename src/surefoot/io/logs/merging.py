@@ -20,6 +20,7 @@ _COLUMNS = ("state", "action", "next_state", "reward")
 
 def counts_of(log: Log, database: Database) -> Counts:
     """Like `Counts.from_log`, but by hashing and on every core."""
+    log = log.without_edge_endings()
     database.connection.register("log", {name: getattr(log, name) for name in _COLUMNS})
     query = "SELECT *, count(*) FROM log GROUP BY ALL ORDER BY ALL"
     columns: list[Any] = list(database.connection.sql(query).fetchnumpy().values())

@@ -77,7 +77,10 @@ def _are_separate_draws(table: Table, rows: Rows, is_repeat: Bools) -> bool:
 
 def _as_draws(rows: Rows) -> Episodes:
     keys = (rows.noise, rows.reward, rows.next_state, rows.terminal, rows.action, rows.state)
-    rows.take(np.lexsort([key for key in (*keys, rows.time) if key is not None]))
+    # Sorting forgets the file's order. Shuffling then keeps outcomes from setting the new one.
+    order = np.lexsort([key for key in keys if key is not None])
+    np.random.default_rng(0).shuffle(order)
+    rows.take(order if rows.time is None else order[np.argsort(rows.time[order], kind="stable")])
     is_last = np.ones(len(rows.state), dtype=bool)
     return Episodes(is_last, ~is_last, independent=True)
 

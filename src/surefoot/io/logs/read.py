@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from surefoot.io.logs.cuts import edge_endings
 from surefoot.io.logs.minari import is_minari, read_minari
 from surefoot.io.logs.order import arrange
 from surefoot.io.logs.pairing import Pairing
@@ -125,12 +126,15 @@ def build_log(
     request: Request,
     wanted: Bools,
     watch: Callable[[Ints], None] | None = None,
+    *,
+    is_whole: bool = True,
 ) -> Log:
     """The log in the wanted rows. `watch` is shown the table row of each transition."""
     check_size(table.n_rows, MAX_LOG_ROWS, f"rows in {table.name}", _COUNT_INSTEAD)
     rows, vocabulary = read_rows(table, columns, wanted)
     episodes = arrange(table, columns, rows, wanted)
     is_kept, next_state = Pairing(table, columns, rows, episodes, request.last_row).transitions()
+    on_edge = edge_endings(table, rows, episodes.is_last, is_kept, is_whole)
     firsts = np.append(0, np.flatnonzero(episodes.is_last)[:-1] + 1)
     # Only a last row can fail to be a transition.
     lengths = np.diff(firsts, append=len(is_kept)) - ~is_kept[episodes.is_last]
@@ -171,6 +175,7 @@ def build_log(
         noises=noises,
         noise=noise,
         reading=(table.description, columns.description, *dict.fromkeys(table.remarks)),
+        edge_endings=on_edge,
     )
 
 
