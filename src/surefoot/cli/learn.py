@@ -23,7 +23,7 @@ _MOST_ADVISED = 1_000_000
 
 
 @click.command("learn")
-@log_options
+@log_options()
 @criterion_options
 @click.option(
     "--method",

@@ -1,14 +1,13 @@
 """The options that say how to read a log. Nothing here imports NumPy until a log is read."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from surefoot.cli.options import stacked
+from surefoot.cli.options import Command, Decorator, stacked
 from surefoot.model.errors import SurefootError
 
 if TYPE_CHECKING:
@@ -96,10 +95,10 @@ def _where(options: tuple[str, ...]) -> dict[str, Any]:
     return where
 
 
-def log_options(function: Any = None, *, required: bool = True, metavar: str = "LOG...") -> Any:
+def log_options(*, required: bool = True, metavar: str = "LOG...") -> Decorator:
     """Add the LOG arguments and the options for reading them; pass the command `log_source`."""
 
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+    def decorate(command: Command) -> Command:
         @wraps(command)
         def with_source(*, log: Any, batch: Any, bins: Any, where: Any, **others: Any) -> Any:
             arguments = {name: others.pop(name) for name in _PLAIN}
@@ -116,7 +115,7 @@ def log_options(function: Any = None, *, required: bool = True, metavar: str = "
             click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%y, if in doubt."),
         )(with_source)
 
-    return decorate if function is None else decorate(function)
+    return decorate
 
 
 _row_options = stacked(

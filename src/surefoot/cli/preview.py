@@ -14,7 +14,7 @@ _ADVICE = (
 
 
 @click.command("preview")
-@log_options
+@log_options()
 @click.option(
     "--rows",
     type=click.IntRange(min=1),

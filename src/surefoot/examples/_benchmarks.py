@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from surefoot.model.criteria import whole_number
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.layout import Layout
 from surefoot.model.limits import MAX_TRANSITIONS, check_size
 from surefoot.model.mdp import MDP

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from math import comb
 
 from surefoot.examples._build import driven_by
-from surefoot.model.criteria import whole_number
 from surefoot.model.dynamics import Dynamics
+from surefoot.model.errors import whole_number
 from surefoot.model.labels import Names
 from surefoot.model.mdp import MDP
 

@@ -1,8 +1,8 @@
 """Two classics of operations research."""
 
 from surefoot.examples._build import driven_by
-from surefoot.model.criteria import whole_number
 from surefoot.model.dynamics import Dynamics
+from surefoot.model.errors import whole_number
 from surefoot.model.labels import Names
 from surefoot.model.mdp import MDP
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse import linalg
 
@@ -103,7 +104,7 @@ def _long_run(chain: Problem, start: Floats) -> Floats:
     if not is_recurrent.any():
         return shares
     arrivals, label = chain.rows.matrix(chain.n_states).T, component[component != NONE]
-    entered = np.ones(1)
+    entered: ArrayLike = 1.0
     if label.any() or chain.can_end:
         entries = start + arrivals @ _visits(chain, ~is_recurrent, start)
         entered = np.bincount(label, entries[is_recurrent])

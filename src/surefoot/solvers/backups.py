@@ -35,12 +35,12 @@ class Backups:
         """Back up `values`, none of which is more than `rise` above the last call's."""
         problem = self._problem
         given = problem.state_ptr, problem.rows, problem.rewards, self._gamma, values
+        arguments, sizes = (*given, self.best, self.pairs), (problem.n_states, problem.n_entries)
         if self._ceilings is None:
-            sweep, state = sweeps.backup, (self.best, self.pairs)
+            over_states(sweeps.backup, arguments, *sizes)
         else:
             self._raise(self._ceilings, values, max(rise, 0.0) if problem.can_end else rise)
-            sweep, state = sweeps.pruned_backup, (self.best, self.pairs, self._ceilings, self._lift)
-        over_states(sweep, (*given, *state), problem.n_states, problem.n_entries)
+            over_states(sweeps.pruned_backup, (*arguments, self._ceilings, self._lift), *sizes)
 
     def _raise(self, ceilings: Floats, values: Floats, rise: float) -> None:
         before, self._size = self._size, float(np.abs(values).max() + np.abs(self.best).max())

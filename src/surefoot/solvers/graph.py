@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.model.arrays import Bools, Ints
-from surefoot.solvers.jit import kernel
+from surefoot.solvers.jit import kernel, signed
 from surefoot.solvers.problem import Indices, Problem, Rows, indices
 
 NONE = -1
@@ -117,19 +117,19 @@ def strong_components(state_ptr: Indices, rows: Rows, is_usable: Bools) -> Indic
     waiting, path = np.empty(size, dtype=np.uint32), np.empty((size, 4), dtype=np.uint32)
     n_ranked = n_waiting = n_labels = depth = 0
     for root in range(size):
-        state, pair, entry, low = root, np.int64(state_ptr[root]), np.int64(0), np.int64(0)
+        state, pair, entry, low = root, signed(state_ptr[root]), signed(0), signed(0)
         while depth or rank[state] != finished:
             if not rank[state]:
                 n_ranked += 1
                 rank[state], waiting[n_waiting], low = n_ranked, state, n_ranked
                 n_waiting += 1
-                pair = np.int64(state_ptr[state])
-                entry = np.int64(rows.ptr[pair])
+                pair = signed(state_ptr[state])
+                entry = signed(rows.ptr[pair])
             pair, entry, low = _scan(rows, is_usable, rank, pair, state_ptr[state + 1], entry, low)
             if pair < state_ptr[state + 1]:
                 path[depth, 0], path[depth, 1] = state, pair
                 path[depth, 2], path[depth, 3] = entry, low
-                state, depth = np.int64(rows.successor[entry]), depth + 1
+                state, depth = signed(rows.successor[entry]), depth + 1
                 continue
             if low == rank[state]:
                 while rank[state] != finished:
@@ -138,8 +138,8 @@ def strong_components(state_ptr: Indices, rows: Rows, is_usable: Bools) -> Indic
                 n_labels += 1
             if depth:
                 depth -= 1
-                state, pair = np.int64(path[depth, 0]), np.int64(path[depth, 1])
-                entry, low = np.int64(path[depth, 2]), min(low, np.int64(path[depth, 3]))
+                state, pair = signed(path[depth, 0]), signed(path[depth, 1])
+                entry, low = signed(path[depth, 2]), min(low, signed(path[depth, 3]))
     return label
 
 
@@ -149,12 +149,12 @@ def _scan(
 ) -> tuple[int, int, int]:
     """Advance to the next move to an unranked state, keeping the lowest rank passed."""
     while pair < last:
-        end = np.int64(rows.ptr[pair + 1])
+        end = signed(rows.ptr[pair + 1])
         if is_usable[pair]:
             for at in range(np.uint64(entry), np.uint64(end)):
-                seen = np.int64(rank[rows.successor[at]])
+                seen = signed(rank[rows.successor[at]])
                 if not seen:
-                    return pair, np.int64(at), low
+                    return pair, signed(at), low
                 low = min(low, seen)
         pair, entry = pair + 1, end
     return pair, entry, low

@@ -6,11 +6,15 @@ from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+signed = cast("Callable[[Any], int]", np.int64)
+"""In a kernel `int` leaves an unsigned position unsigned, and mixing the two kinds gives floats."""
 
 
 def kernel(function: Function) -> Function:

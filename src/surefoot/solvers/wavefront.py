@@ -38,13 +38,13 @@ def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | Non
         return None
     prizes = _absorbing_rewards(problem.state_ptr, problem.rows, problem.rewards)
     if problem.can_end:
-        gain, goals = 0.0, np.unique(problem.pair_state[problem.ending > 0])
+        gain, is_goal = 0.0, np.bincount(problem.pair_state, problem.ending) > 0
     elif np.isnan(prizes).all():
         return None
     else:
         gain = np.nanmax(prizes)
-        goals = np.flatnonzero(prizes == gain)
-    order, layer_ptr = Graph(problem).layers(goals)
+        is_goal = prizes == gain
+    order, layer_ptr = Graph(problem).layers(np.flatnonzero(is_goal))
     wave = _renumbered(problem.state_ptr, problem.rows, problem.ending, problem.rewards, order)
     wave.rewards[:] -= gain
     # Empty layers at the end let the last real ones settle like the others.

@@ -13,9 +13,8 @@ from surefoot.model.criteria import (
     Discounted,
     FiniteHorizon,
     check_criterion,
-    whole_number,
 )
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.policy import Policy
 from surefoot.theory.arguments import between, logger_weights
 from surefoot.theory.gadget import proof_constants

@@ -12,8 +12,8 @@ from math import prod
 import numpy as np
 
 from surefoot.model.arrays import Floats, Ints
-from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon, whole_number
-from surefoot.model.errors import SurefootError
+from surefoot.model.criteria import Average, Criterion, Discounted, FiniteHorizon
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.labels import Label
 from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP

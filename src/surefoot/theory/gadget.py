@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from surefoot.model.arrays import Floats
-from surefoot.model.criteria import Discounted, whole_number
+from surefoot.model.criteria import Discounted
+from surefoot.model.errors import whole_number
 from surefoot.model.layout import Layout
 from surefoot.model.mdp import MDP
 from surefoot.model.outcomes import Outcomes

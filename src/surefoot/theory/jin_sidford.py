@@ -9,8 +9,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from surefoot.model.arrays import Floats
-from surefoot.model.criteria import Average, whole_number
-from surefoot.model.errors import SurefootError
+from surefoot.model.criteria import Average
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.layout import Layout
 from surefoot.model.limits import MAX_TRANSITIONS, check_size
 from surefoot.model.mdp import MDP

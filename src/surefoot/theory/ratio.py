@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.model.arrays import Floats
-from surefoot.model.criteria import Criterion, whole_number
-from surefoot.model.errors import SurefootError
+from surefoot.model.criteria import Criterion
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.labels import Label, quoted
 from surefoot.model.limits import MAX_HORIZON, check_size
 from surefoot.model.mdp import MDP

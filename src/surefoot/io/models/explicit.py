@@ -137,7 +137,7 @@ def _outcomes(model: Explicit, name: str, terminal: str | None, minimise: bool) 
     )
     reward: Floats = parts.get("choices", np.zeros(len(state))).copy()
     if "states" in parts:
-        reward += parts["states"][state]
+        reward[:] += parts["states"][state]
     target = model.target.astype(np.int32)
     ends = _labelled(model, terminal)[state] if terminal else np.zeros(len(state), dtype=bool)
     if terminal:

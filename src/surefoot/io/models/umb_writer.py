@@ -4,12 +4,12 @@ import gzip
 import io
 import json
 import tarfile
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from surefoot import __version__
 from surefoot.io.models.explicit import Explicit
 from surefoot.model.arrays import Ints, pointers
 
@@ -67,7 +67,7 @@ def _index(model: Explicit, reward_name: str, labels: list[str]) -> dict[str, An
         "format-revision": 0,
         "file-data": {
             "tool": "Surefoot",
-            "tool-version": __version__,
+            "tool-version": version("surefoot"),
             "parameters": {"surefoot": model.note},
         },
         "transition-system": {

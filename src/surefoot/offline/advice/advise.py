@@ -16,10 +16,9 @@ from surefoot.model.criteria import (
     Discounted,
     FiniteHorizon,
     check_criterion,
-    whole_number,
 )
 from surefoot.model.dynamics import Dynamics
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.model.labels import Label, Labels, Names
 from surefoot.model.layout import Layout
 from surefoot.model.limits import check_size

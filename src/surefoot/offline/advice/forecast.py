@@ -48,7 +48,7 @@ class Collection:
         return self._part(world, 1 - later), self._part(world, later)
 
     def _part(self, world: World, shares: Floats) -> Evidence:
-        return world.observed(shares @ self.tried, shares @ self.episodes, logged=shares[0])
+        return world.observed(shares @ self.tried, float(shares @ self.episodes), logged=shares[0])
 
 
 def forecast(world: World, data: Collection, delta: float, split_share: float) -> Range:
@@ -99,7 +99,7 @@ def _replayed(
         world.occupancy(policy, _lengthened(criterion, factor), world.start)
         for factor in (1, 0.5, _REPLAYED_HORIZONS)
     )
-    value = world.start @ fitted.values
+    value = float(world.start @ fitted.values)
     spread = squared @ variance + world.start @ (fitted.values - value) ** 2
     taken = np.flatnonzero((used > 1e-12) & (held_out.tried > 0))
     runs = np.geomspace(1, most_runs, _RUN_COUNTS)

@@ -5,8 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
-from surefoot.model.criteria import whole_number
-from surefoot.model.errors import SurefootError
+from surefoot.model.errors import SurefootError, whole_number
 from surefoot.solvers.progress import progress_bar
 from surefoot.theory.experiments.results import Curve, Reproduction
 from surefoot.theory.experiments.sweeps import EXPERIMENTS, Sweep
