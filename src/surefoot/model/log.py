@@ -108,7 +108,7 @@ class Log:
             **shortened,
             episode_ptr=pointers(lengths[kept]),
             batch_starts=tuple(np.unique(np.searchsorted(kept, self.batch_starts)).tolist()),
-            episode_ids=None if ids is None else [ids[episode] for episode in kept],
+            episode_ids=None if ids is None else [ids[episode] for episode in kept.tolist()],
             edge_endings=self.edge_endings[:0],
         )
 

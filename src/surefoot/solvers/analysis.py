@@ -1,9 +1,10 @@
 """What else a policy's chain tells: action values, and where its time is spent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import linalg
 
@@ -104,7 +105,7 @@ def _long_run(chain: Problem, start: Floats) -> Floats:
     if not is_recurrent.any():
         return shares
     arrivals, label = chain.rows.matrix(chain.n_states).T, component[component != NONE]
-    entered: ArrayLike = 1.0
+    entered: NDArray[Any] = np.ones(1)
     if label.any() or chain.can_end:
         entries = start + arrivals @ _visits(chain, ~is_recurrent, start)
         entered = np.bincount(label, entries[is_recurrent])

@@ -135,9 +135,9 @@ def _outcomes(model: Explicit, name: str, terminal: str | None, minimise: bool) 
     parts = (
         model.rewards[name] if name in model.rewards else {"states": _labelled(model, name) * 1.0}
     )
-    reward: Floats = parts.get("choices", np.zeros(len(state))).copy()
+    reward = np.array(parts.get("choices", np.zeros(len(state))), dtype=np.float64)
     if "states" in parts:
-        reward[:] += parts["states"][state]
+        reward += parts["states"][state]
     target = model.target.astype(np.int32)
     ends = _labelled(model, terminal)[state] if terminal else np.zeros(len(state), dtype=bool)
     if terminal:

@@ -39,8 +39,8 @@ def _panel(axes: Axes, curves: Sequence[Curve]) -> None:
     axes.plot([], [], color="grey", linewidth=1, label=f"predicted slope {first.predicted}")
     if None not in first.lower_bounds:
         axes.loglog(x, np.array(first.lower_bounds), "--", color="black", label="lower bound")
-    for label, *point in zip(first.labels, x, first.needed, strict=True):
-        axes.annotate(label, tuple(point), (-4, 5), textcoords="offset points", ha="right", size=8)
+    for label, at, need in zip(first.labels, x, first.needed, strict=True):
+        axes.annotate(label, (at, need), (-4, 5), textcoords="offset points", ha="right", size=8)
     axes.set(xlabel=first.variable, ylabel=f"{first.unit} needed")
     axes.set_title(first.setting, size=10)
     axes.margins(0.17 if any(first.labels) else 0.06, 0.12)
