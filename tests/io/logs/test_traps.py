@@ -138,6 +138,12 @@ def test_truncated_files(tmp_path, name):
         sf.read_log(path)
 
 
+def test_json_lines_with_a_line_that_is_no_object(tmp_path):
+    line = '{"state": 1, "action": 1, "reward": 0}\n'
+    with pytest.raises(sf.SurefootError, match="line 3 is not one whole JSON object"):
+        sf.read_log(save(tmp_path, line * 2 + "// a remark\n" + line, "log.jsonl"))
+
+
 def test_a_missing_file_a_folder_and_a_thing_that_is_no_table(tmp_path):
     save(tmp_path, CLEAN)
     with pytest.raises(sf.SurefootError, match=r"no such file. Did you mean .*log\.csv"):

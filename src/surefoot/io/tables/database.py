@@ -1,4 +1,4 @@
-"""A private DuckDB session that stays within a memory limit and never uses the network."""
+"""A private DuckDB connection that stays within a memory limit and never uses the network."""
 
 import glob
 import os
@@ -53,7 +53,7 @@ class Database:
     folder: Path
 
     def scratch(self) -> Path:
-        """A fresh path that is removed with the session."""
+        """A fresh path that is removed with the database."""
         return self.folder / secrets.token_hex(8)
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
@@ -100,7 +100,7 @@ def _memory_limit() -> str:
 
 @contextmanager
 def open_database() -> Iterator[Database]:
-    """A session that spills to the system's temporary folder."""
+    """A database that spills to the system's temporary folder."""
     with TemporaryDirectory(prefix="surefoot-") as folder:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,

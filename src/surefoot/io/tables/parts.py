@@ -1,6 +1,7 @@
 """One file or frame of a table; and the kinds that DuckDB reads as they are."""
 
 import gzip
+import json
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import duckdb
 
 from surefoot.io.tables.database import Database, file_literal, identifier, literal
 from surefoot.io.tables.options import Spelling
@@ -73,12 +76,23 @@ class JsonPart(Part):
     def __init__(self, path: Path, name: str, database: Database, spelling: Spelling) -> None:
         self._path = plain_text(path, name, database, spelling, always=True)
         self._relation = f"read_ndjson_objects({file_literal(self._path)})"
-        first = database.rows(
-            f"SELECT unnest(json_keys(json)) FROM (FROM {self._relation} LIMIT 1)"
-        )
-        every = database.rows(f"SELECT DISTINCT unnest(json_keys(json)) FROM {self._relation}")
+        names = "unnest(json_keys(json))"
+        try:
+            first = database.rows(f"SELECT {names} FROM (FROM {self._relation} LIMIT 1)")
+            every = database.rows(f"SELECT DISTINCT {names} FROM {self._relation}")
+        except duckdb.InvalidInputException:
+            raise damaged(name, self._first_fault()) from None
         keys = dict.fromkeys(key for (key,) in first + sorted(every))
         super().__init__(name, list(keys), "JSON Lines")
+
+    def _first_fault(self) -> str:
+        with self._path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    json.loads(line.strip() or "{}")
+                except (ValueError, RecursionError):
+                    return f"line {number:,} is not one whole JSON object, as each line must be"
+        return "a line is too long"
 
     def select(self, positions: Sequence[int]) -> str:
         """A query for the columns at these positions."""
