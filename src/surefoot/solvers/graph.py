@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numba import uint64
 from numpy.typing import NDArray
 
 from surefoot.model.arrays import Bools, Ints
@@ -21,7 +22,10 @@ class Graph:
 
     @cached_property
     def _arrivals(self) -> tuple[Indices, Indices]:
-        return _pairs_by_successor(self.problem.rows, self.problem.n_states)
+        problem = self.problem
+        return _pairs_by_successor(
+            problem.rows, problem.n_states, np.empty(problem.n_entries, dtype=np.uint32)
+        )
 
     def end_components(self, is_usable: Bools) -> tuple[NDArray[np.intp], Bools]:
         """The maximal end components: sets of states among which usable pairs can stay for ever.
@@ -65,16 +69,15 @@ class Graph:
 
 
 @kernel
-def _pairs_by_successor(rows: Rows, n_states: int) -> tuple[Indices, Indices]:
+def _pairs_by_successor(rows: Rows, n_states: int, pairs: Indices) -> tuple[Indices, Indices]:
     ptr = np.zeros(n_states + 2, dtype=np.uint32)
     for successor in rows.successor:
-        ptr[successor + 2] += 1
+        ptr[successor + uint64(2)] += 1
     for state in range(n_states):
         ptr[state + 2] += ptr[state + 1]
-    pairs = np.empty(len(rows.successor), dtype=np.uint32)
     for pair in range(len(rows.ptr) - 1):
-        for entry in range(rows.ptr[pair], rows.ptr[pair + 1]):
-            slot = rows.successor[entry] + 1
+        for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + 1])):
+            slot = rows.successor[entry] + uint64(1)
             pairs[ptr[slot]] = pair
             ptr[slot] += 1
     return ptr, pairs

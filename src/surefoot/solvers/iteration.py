@@ -11,7 +11,7 @@ import numpy as np
 from surefoot.model.arrays import Floats
 from surefoot.solvers.backups import Backups
 from surefoot.solvers.direct import Dense, Sparse
-from surefoot.solvers.jacobi import Jacobi
+from surefoot.solvers.jacobi import FirstTerm, Jacobi
 from surefoot.solvers.krylov import Krylov
 from surefoot.solvers.problem import Indices, Problem
 from surefoot.solvers.progress import progress_bar
@@ -21,6 +21,8 @@ NEARLY_ONE = 1 - 2.0**-36
 """A discount that stands in for 1 while keeping the value of every policy finite."""
 
 _LARGEST_EXACT = 200
+_LONG_ROW = 250
+_FINEST = 1e-3
 _MOST_IDLE_ROUNDS = 30
 
 
@@ -42,7 +44,8 @@ class PolicyIteration:
         self.problem, self.gamma = problem, gamma
         self.values, self._backups = np.zeros(problem.n_states), Backups(problem, gamma)
         self.pairs = self._backups.pairs
-        first = Dense if problem.n_states <= _LARGEST_EXACT else Jacobi
+        iterative = FirstTerm if problem.n_entries >= _LONG_ROW * problem.n_pairs else Jacobi
+        first = Dense if problem.n_states <= _LARGEST_EXACT else iterative
         self._evaluator: _Evaluator = first(problem, gamma)
         self._measure()
 
@@ -56,21 +59,25 @@ class PolicyIteration:
 
         With `while_fast`, stop short of the slowest method.
         """
-        tol, least, idle = np.inf, np.inf, 0
+        tol, least, idle, forcing = np.inf, np.inf, 0, self._evaluator.forcing
         with progress_bar("Solving", unit="round") as bar:
             for _ in range(200 + self.problem.n_states):
                 if self.high - self.low <= target or not self.span > self.rounding:
                     return
                 # Near the level of rounding, ties can make the policy change for ever.
                 idle = idle + (self.span < 1e6 * self.rounding) if self.span >= least else 0
-                least = min(least, self.span)
+                least, method = min(least, self.span), self.method
                 # Rough evaluations can cycle unless they keep getting finer.
-                tol = min(self._evaluator.forcing * self.span, tol / 2)
-                tol = min(max(tol, target / 3, self.rounding / 4), self.span / 3)
-                method = self.method
+                tol = min(forcing * self.span, tol / 2)
+                tol = min(max(tol, target / 2, self.rounding / 4), self.span / 3)
                 if idle > _MOST_IDLE_ROUNDS or not self._improve(tol, target, while_fast):
                     return
-                tol = tol if self.method == method else np.inf
+                # While new choices add little to the residual, rounds may as well be finer.
+                forcing = (
+                    max(forcing / 5, _FINEST) if self.span <= 1.2 * tol else self._evaluator.forcing
+                )
+                if self.method != method:
+                    tol, forcing = np.inf, self._evaluator.forcing
                 bar.set_postfix_str(f"residual {self.span:.1e}, aim {target:.1e}", refresh=False)
                 bar.update()
 
@@ -79,6 +86,8 @@ class PolicyIteration:
         rewards = residual if problem.can_end else residual - residual.mean()
         if (change := self._evaluator.solve(self.pairs, rewards, tol)) is not None:
             self._adopt(self.values + change)
+        elif isinstance(self._evaluator, FirstTerm):
+            self._evaluator = Jacobi(problem, self.gamma)
         elif isinstance(self._evaluator, Jacobi):
             self._evaluator = Krylov(problem, self.gamma)
             if (guess := spread_from_goal(problem, self.gamma, target / 8)) is not None:

@@ -1,84 +1,147 @@
 """Evaluating a policy by plain sweeps, which is quickest where its chain mixes fast."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import uint64
+from numpy.typing import NDArray
 
 from surefoot.model.arrays import Floats
-from surefoot.solvers.jit import fused_kernel, kernel
+from surefoot.solvers.jit import kernel, signed, summing_kernel
 from surefoot.solvers.problem import Indices, Problem, Rows
-from surefoot.solvers.sweeps import expectation, fetch_ahead
+from surefoot.solvers.sweeps import fetch_ahead
 from surefoot.solvers.threads import over_states
 
+Singles = NDArray[np.float32]
+
 _MOST_SWEEPS = 40
-_SWEEPS_TO_JUDGE = 6
-_LONGEST_COPIED_ROW = 32
+_SWEEPS_TO_JUDGE = 8
+_NEGLIGIBLE = 1e-5
+"""The most probability that a row may lose, so that its rarest moves need not be read."""
+
+
+class _Sketch(NamedTuple):
+    """A policy's rows, side by side and in single precision, since a rough answer will do."""
+
+    pairs: Indices
+    begin: Indices
+    end: Indices
+    successor: Indices
+    probability: Singles
+
+
+class FirstTerm:
+    """Takes only the series' first term. Very long rows mix at once, and are costly to copy."""
+
+    method = "value iteration"
+    forcing = 0.0
+
+    def __init__(self, problem: Problem, gamma: float) -> None:
+        self._last_span = np.inf
+
+    def solve(self, pairs: Indices, rewards: Floats, tol: float) -> Floats | None:
+        """The rewards, or None once they no longer shrink tenfold a round."""
+        before, self._last_span = self._last_span, float(np.ptp(rewards))
+        return rewards if 10 * self._last_span < before else None
 
 
 class Jacobi:
     """Sums the series r + gamma P r + ..., dropping the part that is the same in every state."""
 
     method = "modified policy iteration"
-    forcing = 0.03
+    forcing = 0.05
 
     def __init__(self, problem: Problem, gamma: float) -> None:
         self._problem, self._gamma = problem, gamma
-        # Short rows scattered through memory are slow to read, so a policy's are copied together.
-        are_short = problem.n_entries <= _LONGEST_COPIED_ROW * problem.n_pairs
-        is_scattered = are_short and problem.n_pairs > 2 * problem.n_states
-        self._copy = problem.room_for_a_policy() if is_scattered else None
+        begin, successor, probability = problem.room_for_a_policy(np.float32)
+        _reserve(problem.state_ptr, problem.rows, begin)
+        unset = np.full(problem.n_states, problem.n_pairs, np.uint32)
+        self._sketch = _Sketch(unset, begin, begin.copy(), successor, probability.view(np.float32))
 
     def solve(self, pairs: Indices, rewards: Floats, tol: float) -> Floats | None:
-        """Values whose residual has a span within `tol`, or None if that would take too long."""
-        problem, rows = self._problem, self._problem.rows
-        if self._copy:
-            _gather(rows, pairs, self._copy)
-            rows, pairs = self._copy, np.arange(problem.n_states, dtype=np.uint32)
-        work = problem.n_entries * problem.n_states // problem.n_pairs
-        total, term, following = rewards.copy(), rewards.copy(), np.empty_like(rewards)
-        spans = []
+        """Values whose residual has a span of about `tol`, or None if that would take too long."""
+        problem, sketch, unit = self._problem, self._sketch, np.abs(rewards).max()
+        _update(sketch, problem.rows, pairs, self._gamma)
+        term, following = (rewards / unit).astype(np.float32), np.empty(len(pairs), np.float32)
+        total, spans, tol = np.zeros(len(pairs)), [], tol / unit
         for done in range(1, _MOST_SWEEPS):
-            level = 0.0 if problem.can_end else term[0]
-            arguments = rows, pairs, self._gamma, level, term, following, total
-            ranges = over_states(_sweep, arguments, problem.n_states, work)
-            term, following = following, term
-            spans.append(problem.span(min(ranges)[0], max(high for _, high in ranges)))
+            over_states(_sweep, (sketch, term, following), len(pairs), int(sketch.begin[-1]))
+            stretch, low, high = _extrapolate(term, following, total, not problem.can_end)
+            spans.append(problem.span(low, high))
             if spans[-1] <= tol:
-                return total
+                return unit * (total + (stretch - 1) * term)
             if done >= _SWEEPS_TO_JUDGE:
-                rate = min(spans[-1] / spans[-3], 1.0) ** 0.5
-                if not spans[-1] * rate ** (_MOST_SWEEPS - done) <= tol:
+                rate = (min(spans) / min(spans[: done // 2])) ** (1 / (done - done // 2))
+                if not min(spans) * rate ** (1.5 * _MOST_SWEEPS - done) <= tol:
                     break
+            term, following = following, term
         return None
 
 
-@fused_kernel
-def _sweep(
-    rows: Rows,
-    pairs: Indices,
-    gamma: float,
-    level: float,
-    term: Floats,
-    following: Floats,
-    total: Floats,
-    first: int,
-    last: int,
-) -> tuple[float, float]:
-    low, high = np.inf, -np.inf
-    for state in range(uint64(first), uint64(last)):
-        following[state] = value = gamma * (expectation(rows, uint64(pairs[state]), term) - level)
-        total[state] += value
-        low, high = min(low, value), max(high, value)
-    return low, high
+@kernel
+def _reserve(state_ptr: Indices, rows: Rows, begin: Indices) -> None:
+    """Give each state room for its longest row."""
+    for state in range(len(state_ptr) - 1):
+        longest = 0
+        for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + 1])):
+            longest = max(longest, signed(rows.ptr[pair + uint64(1)] - rows.ptr[pair]))
+        begin[state + 1] = begin[state] + longest
 
 
 @kernel
-def _gather(rows: Rows, pairs: Indices, copy: Rows) -> None:
-    slot = uint64(0)
-    for state in range(uint64(len(pairs))):
-        fetch_ahead(rows, pairs, state, len(pairs))
-        entry, end = uint64(rows.ptr[pairs[state]]), uint64(rows.ptr[pairs[state] + uint64(1)])
-        while entry < end:
-            copy.successor[slot] = rows.successor[entry]
-            copy.probability[slot] = rows.probability[entry]
-            entry, slot = entry + uint64(1), slot + uint64(1)
-        copy.ptr[state + uint64(1)] = slot
+def _update(sketch: _Sketch, rows: Rows, pairs: Indices, gamma: float) -> None:
+    changed = np.flatnonzero(pairs != sketch.pairs)
+    wanted = pairs[changed]
+    for position in range(len(changed)):
+        state = changed[position]
+        fetch_ahead(rows, wanted, position, len(wanted))
+        pair, slot = uint64(wanted[position]), uint64(sketch.begin[state])
+        first, last = uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])
+        least = _NEGLIGIBLE / (last - first)
+        for entry in range(first, last):
+            sketch.successor[slot] = rows.successor[entry]
+            sketch.probability[slot] = gamma * rows.probability[entry]
+            slot += uint64(rows.probability[entry] > least)
+        sketch.pairs[state], sketch.end[state] = pair, slot
+
+
+@summing_kernel
+def _sweep(sketch: _Sketch, term: Singles, following: Singles, first: int, last: int) -> None:
+    probability, successor = sketch.probability, sketch.successor
+    for state in range(uint64(first), uint64(last)):
+        entry, end = uint64(sketch.begin[state]), uint64(sketch.end[state])
+        even = odd = np.float32(0)
+        while entry + uint64(2) <= end:
+            even += probability[entry] * term[successor[entry]]
+            odd += probability[entry + uint64(1)] * term[successor[entry + uint64(1)]]
+            entry += uint64(2)
+        if entry < end:
+            even += probability[entry] * term[successor[entry]]
+        following[state] = even + odd
+
+
+@summing_kernel
+def _extrapolate(
+    term: Singles, following: Singles, total: Floats, is_relative: bool
+) -> tuple[float, float, float]:
+    """Add `term` to `total`. Returns the multiple of it that would leave the least residual.
+
+    That sums the rest of the series at once where one slow mode remains. The residual's range is
+    returned too.
+    """
+    level = overlap = norm = np.float32(0)
+    if is_relative:
+        for state in range(len(term)):
+            level += following[state]
+        level /= np.float32(len(term))
+    for state in range(len(term)):
+        total[state] += term[state]
+        following[state] -= level
+        drop = term[state] - following[state]
+        overlap, norm = overlap + term[state] * drop, norm + drop * drop
+    stretch = np.float32(min(max(float(overlap / norm), 0.5), 100.0) if norm else 1.0)
+    low, high = np.float32(np.inf), np.float32(-np.inf)
+    for state in range(len(term)):
+        residual = term[state] - stretch * (term[state] - following[state])
+        low, high = min(low, residual), max(high, residual)
+    return float(stretch), float(low), float(high)

@@ -18,6 +18,8 @@ from surefoot.solvers.problem import Indices, Problem, Rows
 from surefoot.solvers.sweeps import expectation, fetch_ahead
 
 _MOST_STEPS = 400
+_FIRST_HORIZONS = (300, 1_000, 3_000, 10_000)
+"""How far the first rounds look. The far future of a poor policy is slow to find, and misleads."""
 _STEPS_PER_ORDER = 40
 """A new order costs about as much as ten steps, so an old one is kept for several times that."""
 
@@ -42,6 +44,7 @@ class Krylov:
         rooms = problem.room_for_a_policy(), problem.room_for_a_policy()
         blanks = np.empty(problem.n_states), np.zeros(problem.n_states)
         self._system = _System(*rooms, *blanks, not problem.can_end)
+        self._horizons = iter(_FIRST_HORIZONS)
         self._place = np.empty(problem.n_states, dtype=np.uint32)
 
     def solve(self, pairs: Indices, rewards: Floats, tol: float) -> Floats | None:
@@ -50,7 +53,8 @@ class Krylov:
         if self._age >= _STEPS_PER_ORDER:
             self._order, self._age = downstream_first(problem, pairs), 0
             self._place[self._order] = np.arange(problem.n_states)
-        _split(problem.rows, problem.ending, pairs[self._order], self._place, self._gamma, system)
+        gamma = min(self._gamma, 1 - 1 / next(self._horizons, np.inf))
+        _split(problem.rows, problem.ending, pairs[self._order], self._place, gamma, system)
         vectors = np.zeros((7, problem.n_states))
         solution, residual, shadow, direction, *_, values = vectors
         residual[:] = shadow[:] = direction[:] = rewards[self._order]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from scipy import sparse
 
 from surefoot.model.arrays import Bools, Floats, Ints, entries, owners, pointers
@@ -36,6 +36,12 @@ class Rows(NamedTuple):
     def of(matrix: sparse.csr_array) -> Rows:
         """The matrix's own arrays."""
         return Rows(indices(matrix.indptr), indices(matrix.indices), matrix.data)
+
+    @staticmethod
+    def blank(n_rows: int, n_entries: int, dtype: DTypeLike = np.float64) -> Rows:
+        """Room for a kernel to fill. NumPy asks for huge pages, which Numba would not."""
+        entries = np.empty(n_entries, np.uint32), np.empty(n_entries, dtype)
+        return Rows(np.zeros(n_rows + 1, np.uint32), *entries)
 
     def matrix(self, n_states: int) -> sparse.csr_array:
         """The same arrays as a matrix."""
@@ -108,12 +114,9 @@ class Problem:
         """The width of a range of residuals. The end of an episode has a residual of 0."""
         return max(high, 0.0) - min(low, 0.0) if self.can_end else high - low
 
-    def room_for_a_policy(self) -> Rows:
+    def room_for_a_policy(self, dtype: DTypeLike = np.float64) -> Rows:
         """Empty rows, one per state, that can hold the entries of any policy."""
-        size = min(self.n_entries, self.n_states * self.terms)
-        return Rows(
-            np.zeros(self.n_states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
-        )
+        return Rows.blank(self.n_states, min(self.n_entries, self.n_states * self.terms), dtype)
 
     def paying(self, rewards: Floats) -> Problem:
         """The same moves with other rewards, taken as exact."""

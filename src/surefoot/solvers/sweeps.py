@@ -4,11 +4,13 @@ import numpy as np
 from numba import uint64
 
 from surefoot.model.arrays import Floats
-from surefoot.solvers.jit import fused_kernel, inlined, kernel, prefetch
+from surefoot.solvers.jit import fused_kernel, inlined, kernel, prefetch, signed
 from surefoot.solvers.problem import Indices, Rows
 
-_BLOCK = 128
-_LOOK_AHEAD = 8
+_BLOCK = 512
+_ROWS_AHEAD = 12
+_ENTRIES_AHEAD = 512
+_ENTRIES_PER_LINE = 8
 
 
 @inlined
@@ -37,11 +39,20 @@ def expectation(rows: Rows, row: int, values: Floats) -> float:
 @inlined
 def fetch_ahead(rows: Rows, queue: Indices, position: int, length: int) -> None:
     """Start loading a row that is soon to be read, as the processor cannot guess which."""
-    entry = uint64(rows.ptr[queue[min(uint64(position + _LOOK_AHEAD), uint64(length - 1))]])
-    prefetch(rows.probability, entry)
-    prefetch(rows.probability, entry + uint64(8))
-    prefetch(rows.successor, entry)
-    prefetch(rows.successor, entry + uint64(8))
+    last = uint64(length - 1)
+    prefetch(rows.ptr, queue[min(uint64(position + 2 * _ROWS_AHEAD), last)])
+    row = uint64(queue[min(uint64(position + _ROWS_AHEAD), last)])
+    first = uint64(rows.ptr[row])
+    _fetch(rows, first, min(uint64(rows.ptr[row + uint64(1)]), first + uint64(_ENTRIES_AHEAD // 4)))
+
+
+@inlined
+def _fetch(rows: Rows, entry: int, end: int) -> None:
+    while entry < end:
+        prefetch(rows.probability, entry)
+        prefetch(rows.successor, entry)
+        entry += uint64(_ENTRIES_PER_LINE)
+    prefetch(rows.probability, end)
 
 
 @kernel
@@ -71,6 +82,8 @@ def backup(
     for state in range(uint64(first), uint64(last)):
         top, choice = -np.inf, uint64(state_ptr[state])
         for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + uint64(1)])):
+            ahead = uint64(_ENTRIES_AHEAD)
+            _fetch(rows, rows.ptr[pair] + ahead, rows.ptr[pair + uint64(1)] + ahead)
             value = rewards[pair] + gamma * expectation(rows, pair, values)
             choice = pair if value > top else choice
             top = value if value > top else top
@@ -95,10 +108,12 @@ def pruned_backup(
 
     `ceilings[pair] + lift` is at least the pair's value. It is renewed for each row that is read.
     """
+    room = 0
+    for start in range(first, last, _BLOCK):
+        room = max(room, signed(state_ptr[min(start + _BLOCK, last)] - state_ptr[start]))
+    rivals, owners = np.empty(room, np.uint32), np.empty(room, np.uint32)
     for start in range(first, last, _BLOCK):
         stop, count = min(start + _BLOCK, last), uint64(0)
-        room = np.int64(state_ptr[stop]) - np.int64(state_ptr[start])
-        rivals, owners = np.empty(room, np.uint32), np.empty(room, np.uint32)
         for state in range(uint64(start), uint64(stop)):
             fetch_ahead(rows, pairs, state, last)
             held = uint64(pairs[state])

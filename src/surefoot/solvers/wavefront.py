@@ -31,6 +31,21 @@ class _Wave(NamedTuple):
     values: Floats
     pairs: Indices
 
+    @staticmethod
+    def blank(problem: Problem, size: int) -> "_Wave":
+        rows, (ending, rewards) = (
+            Rows.blank(problem.n_pairs, problem.n_entries),
+            np.zeros((2, problem.n_pairs)),
+        )
+        return _Wave(
+            np.zeros(size + 1, np.uint32),
+            rows,
+            ending,
+            rewards,
+            np.zeros(size),
+            np.empty(size, np.uint32),
+        )
+
 
 def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | None:
     """Values relative to the best absorbing state, or to the end. None if there is neither."""
@@ -45,7 +60,8 @@ def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | Non
         gain = np.nanmax(prizes)
         is_goal = prizes == gain
     order, layer_ptr = Graph(problem).layers(np.flatnonzero(is_goal))
-    wave = _renumbered(problem.state_ptr, problem.rows, problem.ending, problem.rewards, order)
+    wave = _Wave.blank(problem, len(order))
+    _renumber(problem.state_ptr, problem.rows, problem.ending, problem.rewards, order, wave)
     wave.rewards[:] -= gain
     # Empty layers at the end let the last real ones settle like the others.
     layer_ptr = np.pad(layer_ptr, _MOST_LAYERS_SWEPT, mode="edge")
@@ -71,17 +87,13 @@ def _absorbing_rewards(state_ptr: Indices, rows: Rows, rewards: Floats) -> Float
 
 
 @kernel
-def _renumbered(
-    state_ptr: Indices, rows: Rows, ending: Floats, rewards: Floats, order: Indices
-) -> _Wave:
+def _renumber(
+    state_ptr: Indices, rows: Rows, ending: Floats, rewards: Floats, order: Indices, wave: _Wave
+) -> None:
     """Self-loops are left out, as are moves to states that cannot reach the goal."""
-    size, n_pairs, n_entries = len(order), len(rewards), len(rows.successor)
+    size, moves, firsts = len(order), wave.rows, state_ptr[order]
     place = np.full(len(state_ptr) - 1, size, dtype=np.uint32)
     place[order] = np.arange(size)
-    ptr, firsts = np.zeros(n_pairs + 1, np.uint32), state_ptr[order]
-    moves = Rows(ptr, np.empty(n_entries, np.uint32), np.empty(n_entries))
-    blanks = np.empty(n_pairs), np.empty(n_pairs), np.zeros(size), np.empty(size, np.uint32)
-    wave = _Wave(np.zeros(size + 1, np.uint32), moves, *blanks)
     row = slot = uint64(0)
     for state in range(uint64(size)):
         fetch_ahead(rows, firsts, state, size)
@@ -93,9 +105,8 @@ def _renumbered(
                 slot += uint64(target != state and target < size and rows.probability[entry] > 0)
             wave.ending[row], wave.rewards[row] = ending[pair], rewards[pair]
             row += uint64(1)
-            ptr[row] = slot
+            moves.ptr[row] = slot
         wave.state_ptr[state + uint64(1)] = row
-    return wave
 
 
 @fused_kernel
