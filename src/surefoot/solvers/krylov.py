@@ -30,6 +30,8 @@ class _System(NamedTuple):
     inverse_diagonal: Floats
     delay: Floats
     """What a unit of gain takes from each value in a sweep. All zero if nothing is pinned."""
+    wait: Floats
+    """The mean delay of each state's moves to later ones."""
     is_pinned: bool
 
 
@@ -42,8 +44,8 @@ class Krylov:
     def __init__(self, problem: Problem, gamma: float) -> None:
         self._problem, self._gamma, self._age = problem, gamma, _STEPS_PER_ORDER
         rooms = problem.room_for_a_policy(), problem.room_for_a_policy()
-        blanks = np.empty(problem.n_states), np.zeros(problem.n_states)
-        self._system = _System(*rooms, *blanks, not problem.can_end)
+        inverse_diagonal, delay, wait = np.zeros((3, problem.n_states))
+        self._system = _System(*rooms, inverse_diagonal, delay, wait, not problem.can_end)
         self._horizons = iter(_FIRST_HORIZONS)
         self._place = np.empty(problem.n_states, dtype=np.uint32)
 
@@ -54,16 +56,18 @@ class Krylov:
             self._order, self._age = downstream_first(problem, pairs), 0
             self._place[self._order] = np.arange(problem.n_states)
         gamma = min(self._gamma, 1 - 1 / next(self._horizons, np.inf))
-        _split(problem.rows, problem.ending, pairs[self._order], self._place, gamma, system)
+        _split(problem.rows, problem.ending, pairs.take(self._order), self._place, gamma, system)
         vectors = np.zeros((7, problem.n_states))
         solution, residual, shadow, direction, *_, values = vectors
-        residual[:] = shadow[:] = direction[:] = rewards[self._order]
+        residual[:] = shadow[:] = direction[:] = rewards.take(self._order)
+        overlap = float(np.square(residual).sum())
         for _ in range(_MOST_STEPS):
             self._age += 1
-            if _step(system, vectors, tol / 2):
-                _sweep(system, solution, values)
-                return values[self._place]
-            if not np.isfinite(residual[0]):
+            overlap, is_done = _step(system, vectors, overlap, tol / 2)
+            if is_done:
+                gain = _sweep(system, solution, values)
+                return (values - gain * system.delay).take(self._place)
+            if not np.isfinite(overlap):
                 break
         return None
 
@@ -92,78 +96,65 @@ def _split(
         system.inverse_diagonal[state] = inverse = 1 / max(diagonal, 1e-100)
         if system.is_pinned and state:
             system.delay[state] = (1 + expectation(earlier, state, system.delay)) * inverse
+    for state in range(uint64(len(pairs) * system.is_pinned)):
+        system.wait[state] = expectation(later, state, system.delay)
 
 
 @fused_kernel
-def _sweep(system: _System, rewards: Floats, values: Floats) -> None:
-    """The values that ignore moves to later states, except those of a pinned first state."""
+def _sweep(system: _System, rewards: Floats, values: Floats) -> float:
+    """The values that ignore moves to later states, and the gain, which is not yet taken off."""
     values[0] = 0.0 if system.is_pinned else rewards[0] * system.inverse_diagonal[0]
     for state in range(uint64(1), uint64(len(values))):
         ahead = rewards[state] + expectation(system.earlier, state, values)
         values[state] = ahead * system.inverse_diagonal[state]
-    if system.is_pinned:
-        lap = 1 + expectation(system.later, uint64(0), system.delay)
-        gain = (rewards[0] + expectation(system.later, uint64(0), values)) / lap
-        for state in range(len(values)):
-            values[state] -= gain * system.delay[state]
-
-
-@fused_kernel
-def _multiply(system: _System, vector: Floats, product: Floats, values: Floats) -> None:
-    """The system's matrix times the sweep of `vector`."""
-    _sweep(system, vector, values)
-    for state in range(uint64(len(values))):
-        product[state] = vector[state] - expectation(system.later, state, values)
-    if system.is_pinned:
-        product[0] = vector[0]
+    if not system.is_pinned:
+        return 0.0
+    return (rewards[0] + expectation(system.later, uint64(0), values)) / (1 + system.wait[0])
 
 
 @summing_kernel
-def _dot(one: Floats, other: Floats) -> float:
-    total = 0.0
-    for state in range(len(one)):
-        total += one[state] * other[state]
-    return total
+def _multiply(
+    system: _System, vector: Floats, product: Floats, values: Floats, other: Floats
+) -> tuple[float, float]:
+    """The matrix times the sweep of `vector`. Returns its dot products with `other` and itself."""
+    gain, overlap, norm = _sweep(system, vector, values), 0.0, 0.0
+    for state in range(uint64(len(values))):
+        result = vector[state]
+        if state or not system.is_pinned:
+            result += gain * system.wait[state] - expectation(system.later, state, values)
+        product[state] = result
+        overlap, norm = overlap + result * other[state], norm + result * result
+    return overlap, norm
 
 
-@fused_kernel
-def _move(solution: Floats, residual: Floats, step: float, way: Floats, product: Floats) -> None:
-    for state in range(len(solution)):
-        solution[state] += step * way[state]
-        residual[state] -= step * product[state]
-
-
-@kernel
-def _exceeds(vector: Floats, tol: float) -> bool:
-    for value in vector:  # noqa: SIM110  (Numba has no generator expressions)
-        if not abs(value) <= tol:
-            return True
-    return False
-
-
-@fused_kernel
-def _step(system: _System, vectors: Floats, tol: float) -> bool:
-    """One step of BiCGSTAB. Returns whether the residual is now within `tol`."""
+@summing_kernel
+def _step(system: _System, vectors: Floats, overlap: float, tol: float) -> tuple[float, bool]:
+    """One step of BiCGSTAB. Returns the new shadow . residual, and whether `tol` is met."""
     solution, residual, shadow, direction = vectors[0], vectors[1], vectors[2], vectors[3]
-    product, second, scratch = vectors[4], vectors[5], vectors[6]
-    overlap = _dot(shadow, residual)
-    _multiply(system, direction, product, scratch)
-    alpha = overlap / _dot(shadow, product)
-    _move(solution, residual, alpha, direction, product)
-    if not _exceeds(residual, tol):
-        return True
-    _multiply(system, residual, second, scratch)
-    omega = _dot(second, residual) / _dot(second, second)
-    _move(solution, residual, omega, residual, second)
-    if not _exceeds(residual, tol):
-        return True
-    new_overlap, norm = _dot(shadow, residual), _dot(residual, residual)
-    if new_overlap**2 > 1e-24 * norm * _dot(shadow, shadow):
-        beta = new_overlap / overlap * alpha / omega
-        for state in range(len(solution)):
-            direction[state] = residual[state] + beta * (direction[state] - omega * product[state])
-    else:
+    product, second, scratch, size = vectors[4], vectors[5], vectors[6], vectors.shape[1]
+    alpha, misses = overlap / _multiply(system, direction, product, scratch, shadow)[0], 0
+    for state in range(size):
+        solution[state] += alpha * direction[state]
+        residual[state] -= alpha * product[state]
+        misses += not abs(residual[state]) <= tol
+    if not misses:
+        return overlap, True
+    along, norm = _multiply(system, residual, second, scratch, residual)
+    omega, new_overlap, weight, misses = along / norm, 0.0, 0.0, 0
+    for state in range(size):
+        solution[state] += omega * residual[state]
+        residual[state] -= omega * second[state]
+        term = shadow[state] * residual[state]
+        new_overlap, weight = new_overlap + term, weight + abs(term)
+        misses += not abs(residual[state]) <= tol
+    if not abs(new_overlap) > 1e-12 * weight:
         # The recurrence has broken down, so it starts again from here.
-        for state in range(len(solution)):
+        new_overlap = 0.0
+        for state in range(size):
             shadow[state] = direction[state] = residual[state]
-    return False
+            new_overlap += residual[state] ** 2
+        return new_overlap, not misses
+    beta = new_overlap / overlap * alpha / omega
+    for state in range(size):
+        direction[state] = residual[state] + beta * (direction[state] - omega * product[state])
+    return new_overlap, not misses

@@ -55,7 +55,5 @@ class Tolerance:
 
 def size_of(problem: Problem, pairs: Ints, values: Floats) -> float:
     """The size of an answer: the largest of its values and of the rewards that it collects."""
-    rewards = float(np.abs(problem.rewards.take(pairs)).max()) or float(
-        np.abs(problem.rewards).max()
-    )
+    rewards = float(np.abs(problem.rewards[pairs]).max()) or float(np.abs(problem.rewards).max())
     return max(rewards, float(np.abs(values).max()))

@@ -11,13 +11,14 @@ from numba import uint64
 
 from surefoot.model.arrays import Floats
 from surefoot.solvers.graph import Graph
-from surefoot.solvers.jit import fused_kernel, inlined, kernel
+from surefoot.solvers.jit import fused_kernel, inlined, kernel, prefetch
 from surefoot.solvers.problem import Indices, Problem, Rows
 from surefoot.solvers.sweeps import fetch_ahead
 
 _MOST_ENTRIES_PER_STATE = 64
 """With more, no state is many moves from any other."""
 _MOST_LAYERS_SWEPT = 40
+_STATES_AHEAD = 12
 _STATES_PER_CALL = 2_000_000
 
 
@@ -94,9 +95,14 @@ def _renumber(
     size, moves, firsts = len(order), wave.rows, state_ptr[order]
     place = np.full(len(state_ptr) - 1, size, dtype=np.uint32)
     place[order] = np.arange(size)
+    by_state = Rows(rows.ptr[state_ptr], rows.successor, rows.probability)
     row = slot = uint64(0)
     for state in range(uint64(size)):
-        fetch_ahead(rows, firsts, state, size)
+        fetch_ahead(by_state, order, state, size)
+        coming = uint64(firsts[min(state + uint64(_STATES_AHEAD), uint64(size - 1))])
+        prefetch(rows.ptr, coming)
+        prefetch(rewards, coming)
+        prefetch(ending, coming)
         wave.pairs[state] = row
         for pair in range(uint64(firsts[state]), uint64(state_ptr[order[state] + uint64(1)])):
             for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
