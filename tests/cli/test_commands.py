@@ -1,4 +1,5 @@
 import json
+import random
 import shlex
 import subprocess
 import sys
@@ -94,6 +95,13 @@ def test_a_saved_policy_evaluates_to_the_solved_value(option):
     evaluated = as_json(f"evaluate best.csv model.csv {option} --start 4")
     assert solved["value"] == pytest.approx(solved["values"][solved["states"].index(4)])
     assert evaluated["value"] == pytest.approx(solved["value"])
+
+
+def test_the_order_of_rows_changes_nothing():
+    header, *rows = Path("log.csv").read_text().splitlines()
+    before = as_json(f"learn log.csv {COLUMNS} --discount 0.9")
+    Path("log.csv").write_text("\n".join([header, *random.Random(0).sample(rows, len(rows))]))
+    assert as_json(f"learn log.csv {COLUMNS} --discount 0.9") == before
 
 
 def test_several_policies_are_compared():

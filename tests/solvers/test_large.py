@@ -104,6 +104,17 @@ def test_multichain_average():
     assert sf.q_values(mdp, solution)[taken] == pytest.approx(solution.bias, abs=1e-7)
 
 
+@pytest.mark.parametrize(("stay", "method"), [(0, "value iteration"), (0.5, "modified policy")])
+def test_long_rows(stay, method):
+    dense = models.dense(260, 2)
+    own = sparse.eye_array(260, format="csr")[dense.layout.pair_state]
+    matrix = (1 - stay) * dense.transitions + stay * own
+    mdp = sf.MDP.from_pairs(dense.layout.state_ptr, matrix, dense.rewards)
+    solution = sf.solve(mdp, sf.Discounted(0.99))
+    assert solution.method.startswith(method)
+    assert_attains(solution, mdp, least_superharmonic(mdp, 0.99))
+
+
 def test_shortest_path():
     grid = models.grid(20)
     table = grid.transitions.toarray().reshape(400, 4, 400)
