@@ -71,7 +71,7 @@ def spread_from_goal(problem: Problem, gamma: float, tol: float) -> Floats | Non
         layer, settled = _advance(wave, gamma, tol, layer_ptr, layer, settled)
     values = np.nan_to_num(prizes - gain) / (1 - gamma) if gamma < 1 else np.zeros(len(prizes))
     values[order] = wave.values
-    return values
+    return values if np.isfinite(values).all() else None
 
 
 @kernel
@@ -136,6 +136,7 @@ def _advance(
                 for pair in range(begin, end):
                     worth = _worth(wave, pair, gamma, front)
                     held, best = pair if worth > best else held, max(best, worth)
+                best = best if best > -np.inf else 0.0  # Only the goal has no way out.
                 largest = max(largest, abs(best - wave.values[state]))
                 wave.values[state], wave.pairs[state] = best, held
             if age == 1 or largest > tol:
@@ -147,10 +148,11 @@ def _advance(
 
 @inlined
 def _worth(wave: _Wave, pair: int, gamma: float, front: int) -> float:
-    """A move to a state that has no value yet counts as staying put."""
+    """A move to a state that has no value yet counts as staying put. Staying for ever is no way out."""
     rows, ahead, leaving = wave.rows, 0.0, wave.ending[pair]
     for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
         chance = rows.probability[entry] if rows.successor[entry] < front else 0.0
         ahead += chance * wave.values[rows.successor[entry]]
         leaving += chance
-    return (wave.rewards[pair] + gamma * ahead) / (1 - gamma + gamma * leaving)
+    worth = (wave.rewards[pair] + gamma * ahead) / (1 - gamma + gamma * leaving)
+    return worth if leaving else -np.inf
