@@ -15,7 +15,7 @@ RUNS, GROWTH, MOST_BATCHES = 5, 1.5, 14
 CASES = [
     ("FrozenLake 8x8", frozen_lake, 1000, 1.0, 0.1),
     ("FrozenLake 8x8", frozen_lake, 10_000, 1.0, 0.05),
-    ("FrozenLake 8x8", frozen_lake, 1000, 0.2, None),
+    ("FrozenLake 8x8", frozen_lake, 100, 0.2, None),
     ("Inventory", inventory, 200, 1.0, 30),
     ("Inventory", inventory, 1000, 1.0, 5),
     ("Inventory", inventory, 500, 0.5, None),
