@@ -148,7 +148,7 @@ def _advance(
 
 @inlined
 def _worth(wave: _Wave, pair: int, gamma: float, front: int) -> float:
-    """A move to a state that has no value yet counts as staying put. Staying for ever is no way out."""
+    """A move to a state that has no value yet counts as staying put, but some move must leave."""
     rows, ahead, leaving = wave.rows, 0.0, wave.ending[pair]
     for entry in range(uint64(rows.ptr[pair]), uint64(rows.ptr[pair + uint64(1)])):
         chance = rows.probability[entry] if rows.successor[entry] < front else 0.0
