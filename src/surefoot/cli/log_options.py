@@ -49,7 +49,8 @@ class LogSource:
         """The options as a request to `read_log`."""
         from surefoot.io.logs.request import Request
 
-        return Request.of(**self.arguments, bins=_bins(self.bins), where=_where(self.where))
+        bins, where = _bins(self.bins) or None, _where(self.where) or None
+        return Request.of(**self.arguments, bins=bins, where=where)
 
     def read(self) -> "Log":
         """The log, followed by its later batches."""
