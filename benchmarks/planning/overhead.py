@@ -79,9 +79,9 @@ def seconds(job):
 def main():
     print("| Simulator | Samples | µs a step | Added by planning |\n|---|--:|--:|--:|")
     for case in [
-        (queue, 11, ADMIT, 10**7),
-        (stock, 21, 8, 10**7),
-        (priced_queue, 11, ADMIT, 4 * 10**6),
+        (queue, 11, ADMIT, 5 * 10**6),
+        (stock, 21, 8, 3 * 10**6),
+        (priced_queue, 11, ADMIT, 2 * 10**6),
     ]:
         each, added = overhead(*case)
         print(f"| `{case[0].__name__}` | {case[3]:.0e} | {each:.2f} | {added:.0%} |", flush=True)
