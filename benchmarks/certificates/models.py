@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 
 import surefoot as sf
+from benchmarks.solver.models import sepsis_arrays
 
 
 @dataclass
@@ -96,11 +95,9 @@ def all_equal(seed=0, can_end=False):
 @cache
 def icu_sepsis():
     """ICU-Sepsis (Choudhary, Gupta and Thomas 2024), logged by its clinicians' policy."""
-    assets = Path(find_spec("icu_sepsis").origin).parent / "envs" / "assets"
-    with np.load(assets / "dynamics.npz") as data:
-        terminal = np.arange(716) >= 713
-        mdp = sf.MDP.from_arrays(data["tx_mat"], data["r_mat"], data["d_0"], terminal=terminal)
-        clinicians = np.where(terminal[:, np.newaxis], 1 / 25, data["expert_policy"])
+    data, terminal = sepsis_arrays(), np.arange(716) >= 713
+    mdp = sf.MDP.from_arrays(data["tx_mat"], data["r_mat"], data["d_0"], terminal=terminal)
+    clinicians = np.where(terminal[:, np.newaxis], 1 / 25, data["expert_policy"])
     practice = sf.Policy.from_probabilities(clinicians)
     return Bed(mdp, practice, 2000, (sf.Total(),), {"return_range": (0, 1)})
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import surefoot as sf
-from benchmarks.solver.models import sepsis_arrays
+from benchmarks.certificates.models import icu_sepsis
 
 FOREST = sf.MDP.from_arrays(
     [[[0.1, 0.9, 0], [1, 0, 0]], [[0.1, 0, 0.9], [1, 0, 0]], [[0.1, 0, 0.9], [1, 0, 0]]],
@@ -44,15 +44,9 @@ def test_occupancy_prices_the_policy(criterion):
 
 def test_icu_sepsis():
     """Choudhary, Gupta and Thomas (2024) give 0.78, 0.78 and 0.88."""
-    arrays = sepsis_arrays()
-    terminal = np.arange(716) >= 713
-    mdp = sf.MDP.from_arrays(arrays["tx_mat"], arrays["r_mat"], arrays["d_0"], terminal=terminal)
-    uniform, clinicians = np.full((716, 25), 1 / 25), arrays["expert_policy"]
-    clinicians[terminal] = 1 / 25
-    values = [
-        sf.evaluate(sf.Policy.from_probabilities(table), mdp, sf.Total()).value
-        for table in (uniform, clinicians)
-    ]
+    mdp, clinicians = icu_sepsis().mdp, icu_sepsis().practice
+    uniform = sf.Policy.from_probabilities(np.full((716, 25), 1 / 25))
+    values = [sf.evaluate(policy, mdp, sf.Total()).value for policy in (uniform, clinicians)]
     assert values == pytest.approx([0.780071, 0.781845], abs=1e-6)
     assert sf.solve(mdp, sf.Total()).value == pytest.approx(0.875142, abs=1e-6)
 

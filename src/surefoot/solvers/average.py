@@ -64,9 +64,7 @@ def _by_components(graph: Graph, component: Ints, stays: Bools, tolerance: Toler
     if not stays.any():
         return Answer(np.zeros(problem.n_states), first_pairs, 0.0, method)
     gains = component_gains(problem, component, stays, tolerance.times(0.25))
-    low, high = gains.low.min(), gains.high.max()
-    if problem.can_end:
-        low, high = min(low, 0.0), max(high, 0.0)
+    low, high = problem.with_ending(gains.low.min(), gains.high.max())
     answer = _between(low, high, np.where(gains.pairs == NONE, first_pairs, gains.pairs), method)
     if (len(gains.low) == 1 and not problem.can_end) or _meets(problem, answer, tolerance):
         return answer

@@ -27,8 +27,7 @@ def solve_finite(
     with progress_bar("Solving", steps, "step") as bar, np.errstate(all="ignore"):
         for left in reversed(range(steps)):
             before, (low, high, largest) = largest, _advance(values, backups.best)
-            if problem.can_end:
-                low, high = min(low, 0.0), max(high, 0.0)
+            low, high = problem.with_ending(low, high)
             rounding = 4 * problem.precision * max(before, largest) + 2 * problem.reward_error
             error += rounding
             rest = left * (high - low + rounding + 4 * EPSILON * max(-low, high))

@@ -108,8 +108,7 @@ class PolicyIteration:
     def _measure(self) -> None:
         self._residual = self._backups.best - self.values
         low, high = float(self._residual.min()), float(self._residual.max())
-        if self.problem.can_end:
-            low, high = min(low, 0.0), max(high, 0.0)
+        low, high = self.problem.with_ending(low, high)
         self.size = float(np.abs(self.values).max())
         self.rounding = self.problem.precision * (self.size + max(-low, high))
         slack = self.rounding + self.problem.reward_error

@@ -67,7 +67,8 @@ class Jacobi:
         for done in range(1, _MOST_SWEEPS):
             over_states(_sweep, (sketch, term, following), len(pairs), int(sketch.begin[-1]))
             stretch, low, high = _extrapolate(term, following, total, not problem.can_end)
-            spans.append(problem.span(low, high))
+            low, high = problem.with_ending(low, high)
+            spans.append(high - low)
             if spans[-1] <= tol:
                 return unit * (total + (stretch - 1) * term)
             if done >= _SWEEPS_TO_JUDGE:

@@ -110,9 +110,9 @@ class Problem:
         """Bounds the rounding of one Bellman backup, relative to the size of the values."""
         return EPSILON * (2 * self.terms + 8)
 
-    def span(self, low: float, high: float) -> float:
-        """The width of a range of residuals. The end of an episode has a residual of 0."""
-        return max(high, 0.0) - min(low, 0.0) if self.can_end else high - low
+    def with_ending(self, low: float, high: float) -> tuple[float, float]:
+        """A range of residuals or gains, widened to the 0 of an ending if there can be one."""
+        return (min(low, 0.0), max(high, 0.0)) if self.can_end else (low, high)
 
     def room_for_a_policy(self, dtype: DTypeLike = np.float64) -> Rows:
         """Empty rows, one per state, that can hold the entries of any policy."""
