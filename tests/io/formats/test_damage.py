@@ -39,6 +39,13 @@ def test_a_flipped_bit_is_refused_or_changes_nothing(machine, saved, tmp_path, k
     assert refused > len(content) / 6
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, lzma.compress])
+def test_a_cut_file_with_no_tar_is_refused(machine, saved, tmp_path, compress):
+    content = compress(written(machine, tmp_path / "whole.drn"))
+    with pytest.raises(sf.SurefootError, match="damaged"):
+        sf.read_model(saved(content[:-4], "cut.drn.gz"))
+
+
 @pytest.mark.parametrize("kind", ["parquet", "csv.gz", "jsonl"])
 def test_a_cut_table_is_refused(machine, saved, tmp_path, kind):
     content = written(machine, tmp_path / f"whole.{kind}")
@@ -105,6 +112,7 @@ def test_unpacking_stops_at_the_limit(machine, saved, tmp_path, monkeypatch):
         "a.npz": repacked(written(machine, tmp_path / "whole.npz"), "start.npy", padding),
         "a.umb": lzma.compress(whole + padding, preset=1),
         "a.drn.gz": gzip.compress(padding),
+        "b.drn.gz": gzip.compress(b"/" * len(padding)),
     }.items():
         with pytest.raises(sf.SurefootError, match="unpacks to more than 500 times its size"):
             sf.read_model(saved(content, name))

@@ -1,9 +1,12 @@
 """DRN and UMB files made by hand from the formats' definitions. These need no Storm."""
 
+import gzip
 import io
 import json
+import lzma
 import struct
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +59,37 @@ def test_drn(saved, text):
     assert values(sf.read_model(path, reward="fuel", terminal="at home")) == pytest.approx(
         [9, 0, 10]
     )
+
+
+def tar(contents):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in contents.items():
+            entry = tarfile.TarInfo(f"./{name}")
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("name", ["trip.drn", "trip.DRN.GZ"])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress, lzma.compress])
+def test_drn_in_any_packing(saved, name, compress):
+    text = DRN.encode()
+    for content in (text, tar({"a/._trip.drn": b"\0\5", "a/trip.drn": text})):
+        mdp = sf.read_model(saved(compress(content), name), cost="time", terminal="at home")
+        assert values(mdp) == pytest.approx([3, 0, 4])
+
+
+@pytest.mark.parametrize("packing", ["gz", "xz"])
+def test_drn_as_storms_own_archive_writer_packed_it(packing):
+    path = Path(__file__).with_name("fixtures") / f"storm-trip.drn.{packing}"
+    assert values(sf.read_model(path, cost="time", terminal="at home")) == pytest.approx([3, 0, 4])
+
+
+def test_an_archive_of_several_models_is_refused(saved):
+    content = gzip.compress(tar({"a.drn": DRN.encode(), "b.drn": DRN.encode()}))
+    with pytest.raises(sf.SurefootError, match=r"holds b\.drn beside a\.drn"):
+        sf.read_model(saved(content, "both.drn.gz"))
 
 
 def test_a_label_as_the_reward_gives_the_chance_of_reaching_it(saved):
@@ -161,13 +195,7 @@ def umb(system=None, members=None, index=None):
         "valuations/states/strings.bin": b"sunstorm",
         **(members or {}),
     }
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for name, content in contents.items():
-            entry = tarfile.TarInfo(f"./{name}")
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-    return buffer.getvalue()
+    return tar(contents)
 
 
 def test_umb_with_fractions_branch_rewards_and_variables(saved):

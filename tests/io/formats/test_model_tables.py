@@ -79,7 +79,7 @@ def test_a_model_is_told_from_a_log_with_propensities(saved):
     assert all(map(is_model, [str(saved(MACHINE)), "a.UMB", "a.drn.gz", "a.npz", "Taxi-v4"]))
 
 
-@pytest.mark.parametrize("name", ["model.xyz", "model.umb.gz", "absent/model.npz"])
+@pytest.mark.parametrize("name", ["model.xyz", "model.npz.gz", "absent/model.npz"])
 def test_a_refused_write_leaves_nothing(machine, tmp_path, name):
     with pytest.raises(sf.SurefootError, match=name):
         sf.write_model(machine, tmp_path / name)

@@ -39,6 +39,8 @@ def walk(folder):
     model = stormpy.build_model(program, options=options)
     stormpy.io.export_to_drn(model, folder / "walk.drn")
     stormpy.io.export_to_umb(model, folder / "walk.umb")
+    # This one is plain text, whatever its name says.
+    stormpy.io.export_to_drn(model, folder / "walk.drn.gz")
     bare = stormpy.build_model(program)
     stormpy.io.export_to_drn(bare, folder / "bare.drn")
     stormpy.io.export_to_umb(bare, folder / "bare.umb")
@@ -71,6 +73,13 @@ def test_storms_exports_solve_to_storms_values(walk, folder, name, formula, argu
     assert solution.values == pytest.approx(checked(walk, formula), rel=1e-5, abs=1e-6)
 
 
+@pytest.mark.parametrize("name", ["walk.drn.gz", "walk.umb.xz"])
+def test_a_name_need_not_say_how_storm_packed_the_file(walk, folder, name):
+    stormpy.io.export_to_umb(walk, folder / "walk.umb.xz")
+    solution = sf.solve(sf.read_model(folder / name, cost="time"), sf.FiniteHorizon(7))
+    assert solution.values == pytest.approx(checked(walk, 'R{"time"}min=? [C<=7]'))
+
+
 @pytest.mark.usefixtures("walk")
 def test_variables_and_action_names_become_labels(folder):
     mdp = sf.read_model(folder / "walk.umb", reward="default")
@@ -84,7 +93,7 @@ def test_variables_and_action_names_become_labels(folder):
     assert (text.actions, list(text.rewards)) == (mdp.actions, list(mdp.rewards))
 
 
-@pytest.mark.parametrize("kind", ["umb", "drn"])
+@pytest.mark.parametrize("kind", ["umb", "umb.gz", "umb.xz", "drn", "drn.gz", "drn.xz"])
 @pytest.mark.parametrize("ends", [False, True])
 def test_storm_reads_ours(folder, kind, ends):
     rng = np.random.default_rng(5)
@@ -99,7 +108,7 @@ def test_storm_reads_ours(folder, kind, ends):
         minimise=ends,
     )
     sf.write_model(mdp, folder / f"ours.{kind}")
-    model = getattr(stormpy, f"build_model_from_{kind}")(folder / f"ours.{kind}")
+    model = getattr(stormpy, f"build_model_from_{kind[:3]}")(folder / f"ours.{kind}")
     assert list(model.initial_states) == [3, 66]
     formula = 'R{"cost"}min=? [C<=12]' if ends else 'R{"reward"}max=? [C<=12]'
     assert checked(model, formula)[:70] == pytest.approx(sf.solve(mdp, sf.FiniteHorizon(12)).values)

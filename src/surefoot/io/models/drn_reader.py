@@ -13,7 +13,7 @@ import numpy as np
 from surefoot.io.models.choices import NO_NAME
 from surefoot.io.models.drn_writer import LAST_LINE, NOTE
 from surefoot.io.models.explicit import UNNAMED, Explicit
-from surefoot.io.models.packed import unpacked
+from surefoot.io.models.packed import only_file
 from surefoot.io.models.rows import check_counts
 from surefoot.model.arrays import Floats
 from surefoot.model.errors import SurefootError
@@ -28,7 +28,7 @@ Lines = Iterator[tuple[int, bytes]]
 
 def read(path: Path) -> Explicit:
     """The model in a plain or compressed file."""
-    with unpacked(path) as file:
+    with only_file(path) as file:
         lines = enumerate(file, 1)
         fields = _header(lines)
         body = _Body(fields)

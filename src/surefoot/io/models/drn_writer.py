@@ -1,31 +1,38 @@
 """Writing DRN, Storm's explicit text format."""
 
-import gzip
 import json
-import lzma
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
 
 import numpy as np
 
 from surefoot.io.models.explicit import Explicit
+from surefoot.io.models.packed import write_archive
 from surefoot.model.arrays import Floats
 
 NOTE, LAST_LINE = "// surefoot ", "// end"
-_OPENERS: dict[str, Any] = {
-    ".gz": partial(gzip.open, compresslevel=6),
-    ".xz": partial(lzma.open, preset=1),
-}
 _BLOCK_STATES = 10_000
 
 
 def write(model: Explicit, path: Path) -> None:
     """Save a model that has one structure of rewards on its choices."""
+    with path.open("wb") as file:
+        file.writelines(map(str.encode, _text(model)))
+
+
+def write_packed(model: Explicit, path: Path, name: str) -> None:
+    """Save the same as the file `name` in a compressed tar, the only packing that Storm reads."""
+    # A tar gives a file's size before its contents.
+    with TemporaryFile(dir=path.parent) as file:
+        file.writelines(map(str.encode, _text(model)))
+        write_archive(path, [(name, file)], gzip_level=6)
+
+
+def _text(model: Explicit) -> Iterator[str]:
     ((name, rewards),) = model.rewards.items()
     labels: dict[int, str] = defaultdict(str)
     for label, states in model.labels.items():
@@ -33,16 +40,14 @@ def write(model: Explicit, path: Path) -> None:
         for state in states.tolist():
             labels[state] += f" {word}"
     kind = "" if model.low is None else "@value_type: double-interval\n"
-    opener = _OPENERS.get(path.suffix.lower(), open)
-    with opener(path, "wt", encoding="utf-8", newline="\n") as file:
-        file.write(
-            f"{NOTE}{json.dumps(model.note, default=str)}\n@type: MDP\n{kind}@parameters\n\n"
-            f"@reward_models\n{name}\n@nr_states\n{model.n_states}\n"
-            f"@nr_choices\n{len(model.action)}\n@model\n"
-        )
-        for first in range(0, model.n_states, _BLOCK_STATES):
-            file.write("".join(_block(model, rewards["choices"], labels, first)))
-        file.write(f"{LAST_LINE}\n")
+    yield (
+        f"{NOTE}{json.dumps(model.note, default=str)}\n@type: MDP\n{kind}@parameters\n\n"
+        f"@reward_models\n{name}\n@nr_states\n{model.n_states}\n"
+        f"@nr_choices\n{len(model.action)}\n@model\n"
+    )
+    for first in range(0, model.n_states, _BLOCK_STATES):
+        yield "".join(_block(model, rewards["choices"], labels, first))
+    yield f"{LAST_LINE}\n"
 
 
 def _block(model: Explicit, reward: Floats, labels: dict[int, str], first: int) -> Iterator[str]:

@@ -104,6 +104,7 @@ def write_model(mdp: MDP | IntervalMDP, path: PathLike) -> None:
         mdp: The model.
         path: .npz is compact, quick and exact. .csv, .tsv, .jsonl and .parquet are plain tables.
             .umb and .drn are for Storm and PRISM, and keep only each pair's mean reward.
+            After either, .gz or .xz gives a compressed tar.
 
     Example:
         >>> sf.write_model(sf.examples.replacement(), "replacement.npz")
@@ -120,13 +121,17 @@ def write_model(mdp: MDP | IntervalMDP, path: PathLike) -> None:
     if not kind:
         table.write(mdp, path, others=".npz, .umb, .drn, ")
         return
-    if kind != "drn" and packing != f".{kind}":
-        raise SurefootError(f"{path}: a .{kind} file is compressed already. Drop the {packing}.")
+    if kind == "npz" and packing != ".npz":
+        raise SurefootError(f"{path}: a .npz file is compressed already. Drop the {packing}.")
     with atomic_path(path) as scratch:
         if kind == "npz":
             npz.write(mdp, scratch)
+        elif kind == "umb":
+            umb_writer.write(to_explicit(mdp), scratch)
+        elif packing == ".drn":
+            drn_writer.write(to_explicit(mdp), scratch)
         else:
-            (drn_writer if kind == "drn" else umb_writer).write(to_explicit(mdp), scratch)
+            drn_writer.write_packed(to_explicit(mdp), scratch, Path(path).stem)
 
 
 def is_model(source: str, **spelling: Any) -> bool:

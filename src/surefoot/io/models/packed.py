@@ -1,12 +1,13 @@
-"""Compressed model files: a limit on what they unpack to, and one message for any damage."""
+"""Model files in archives: a limit on what they unpack to, and one message for any damage."""
 
 import gzip
-import io
 import lzma
+import os
+import posixpath
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -20,7 +21,7 @@ MAX_EXPANSION = 500
 """A file may unpack to this many times its size, or to `FREE_BYTES` if that is more."""
 FREE_BYTES = 250_000_000
 
-_BUFFER_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20
 _UNPACKING_FAULTS = (
     EOFError,
     gzip.BadGzipFile,
@@ -68,33 +69,67 @@ def check_unpacked(size: int, path: Path) -> None:
         )
 
 
-class _Metered(io.RawIOBase):
-    def __init__(self, stream: Any, path: Path) -> None:
-        self._stream, self._path, self._size = stream, path, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._stream.readinto(memoryview(buffer)[:_BUFFER_BYTES])
-        self._size += count
-        check_unpacked(self._size, self._path)
-        return count
+def archived(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """The name and the contents of each file in a plain or compressed tar."""
+    if not tarfile.is_tarfile(path):
+        raise ValueError("it is not a tar archive")
+    with tarfile.open(path) as archive:
+        size = 0
+        for entry in archive:
+            check_unpacked(size := size + entry.size, path)
+            name = posixpath.normpath(f"./{entry.name}")
+            # The tar of macOS adds a file "._NAME" beside each.
+            if entry.isfile() and not posixpath.basename(name).startswith("._"):
+                yield name, archive.extractfile(entry)  # type: ignore[misc]
+        _verify(archive.fileobj, path)
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """The bytes of a plain, gzip or xz file, which its first bytes tell apart."""
-    with path.open("rb") as file:
-        magic = file.peek()
-        unpack: Any = lzma.open if magic.startswith(b"\xfd7zXZ\0") else None
-        unpack = gzip.open if magic.startswith(b"\x1f\x8b") else unpack
-        if unpack is None:
+def only_file(path: Path) -> Iterator[IO[bytes]]:
+    """The one file in a tar, as Storm packs it, or the contents of a file that is no tar."""
+    if path.is_file() and tarfile.is_tarfile(path):
+        files = archived(path)
+        if not (first := next(files, None)):
+            raise ValueError("the archive is empty")
+        yield first[1]
+        if other := next(files, None):
+            raise SurefootError(f"it holds {other[0]} beside {first[0]}. Unpack the one to read.")
+    else:
+        with _opener(path)(path, "rb") as file:
             yield file
-            return
-        with unpack(file) as packed:
-            yield io.BufferedReader(_Metered(packed, path), _BUFFER_BYTES)
-            # The checksum is at the very end, past anything that a reader needs.
-            rest = _Metered(packed, path)
-            while rest.read(_BUFFER_BYTES):
-                pass
+
+
+def _opener(path: Path) -> Any:
+    """Surefoot 0.1 compressed without a tar, and stormpy saves plain text under any name."""
+    for opener in (gzip.open, lzma.open) if path.is_file() else ():
+        with opener(path) as file:
+            try:
+                file.read(1)
+            except (gzip.BadGzipFile, lzma.LZMAError):
+                continue
+            _verify(file, path)
+            return opener
+    return open
+
+
+def _verify(file: Any, path: Path) -> None:
+    """Read on to the checksum, which is at the very end."""
+    while file.read(BLOCK_BYTES):
+        check_unpacked(file.tell(), path)
+
+
+def write_archive(path: Path, files: Iterable[tuple[str, IO[bytes]]], gzip_level: int) -> None:
+    """Save a tar: under xz if the name ends so, and otherwise under gzip."""
+    is_xz = path.suffix.lower() == ".xz"
+    with (
+        path.open("wb") as file,
+        lzma.LZMAFile(file, "wb", preset=1)
+        if is_xz
+        else gzip.GzipFile("", "wb", gzip_level, file, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        for name, content in files:
+            entry = tarfile.TarInfo(name)
+            entry.size = content.seek(0, os.SEEK_END)
+            content.seek(0)
+            archive.addfile(entry, content)

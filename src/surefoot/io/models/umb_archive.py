@@ -1,8 +1,6 @@
 """The members of a UMB file, as arrays of the sizes that its index declares."""
 
 import json
-import posixpath
-import tarfile
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,12 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.io.models.packed import check_unpacked, unpacked
+from surefoot.io.models.packed import BLOCK_BYTES, archived
 from surefoot.io.models.rows import check_pointers
 from surefoot.model.arrays import Floats, Ints
 from surefoot.model.errors import SurefootError
-
-_BLOCK_BYTES = 1 << 20
 
 
 class Archive:
@@ -23,17 +19,10 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self._contents: dict[str, bytearray] = {}
-        size = 0
-        with (
-            unpacked(path) as file,
-            tarfile.open(fileobj=file, mode="r|", bufsize=_BLOCK_BYTES // 16) as archive,
-        ):
-            for entry in archive:
-                check_unpacked(size := size + entry.size, path)
-                if entry.isfile() and (member := archive.extractfile(entry)):
-                    content = self._contents[posixpath.normpath(f"./{entry.name}")] = bytearray()
-                    while block := member.read(_BLOCK_BYTES):
-                        content += block
+        for name, file in archived(path):
+            content = self._contents[name] = bytearray()
+            while block := file.read(BLOCK_BYTES):
+                content += block
         self.index: dict[str, Any] = json.loads(self._contents["index.json"])
 
     def __contains__(self, name: str) -> bool:

@@ -1,10 +1,8 @@
 """Writing UMB, the unified Markov binary format (github.com/pmc-tools/umb), version 1."""
 
-import gzip
 import io
 import json
 import re
-import tarfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from surefoot.io.models.explicit import Explicit
+from surefoot.io.models.packed import write_archive
 from surefoot.model.arrays import Ints, pointers
 
 _DOUBLE = {"type": "double", "size": 64}
 
 
 def write(model: Explicit, path: Path) -> None:
-    """Save a model that has one structure of rewards on its choices, as a gzipped tar."""
+    """Save a model that has one structure of rewards on its choices, as a compressed tar."""
     ((reward_name, rewards),) = model.rewards.items()
     labels = dict(model.labels)
     initial = labels.pop("init")
@@ -39,15 +38,8 @@ def write(model: Explicit, path: Path) -> None:
     for at, (label, states) in enumerate(labels.items()):
         path_inside = f"annotations/aps/{_key(label, at)}/states/values.bin"
         members[path_inside] = _bits(states, model.n_states), "u1"
-    with (
-        path.open("wb") as file,
-        gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed,
-        tarfile.open(fileobj=packed, mode="w") as archive,
-    ):
-        for name, (values, kind) in members.items():
-            content, entry = np.asarray(values, kind).tobytes(), tarfile.TarInfo(name)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
+    files = ((name, io.BytesIO(np.asarray(*each).tobytes())) for name, each in members.items())
+    write_archive(path, files, gzip_level=1)
 
 
 def _key(label: str, at: int) -> str:
