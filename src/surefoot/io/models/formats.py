@@ -8,7 +8,6 @@ from typing import Any, Literal
 from surefoot.io.models import (
     drn_reader,
     drn_writer,
-    environment,
     npz,
     table,
     umb_reader,
@@ -22,7 +21,7 @@ from surefoot.io.tables.sources import files_of, is_files
 from surefoot.model.base import require_rewards
 from surefoot.model.errors import SurefootError, missing_extra
 from surefoot.model.files import PathLike, atomic_path
-from surefoot.model.gym import is_environment
+from surefoot.model.gym import is_environment, read_environment
 from surefoot.model.intervals import IntervalMDP
 from surefoot.model.mdp import MDP
 
@@ -72,7 +71,7 @@ def read_model(
         source = _environment(source)
     if is_environment(source):
         wanted.refuse("a Gymnasium environment")
-        return environment.read(source)
+        return read_environment(source)
     if is_files(source):
         source = files_of(source)
         path = source[0]
