@@ -134,6 +134,7 @@ def test_a_file_without_rewards_has_none_to_solve_for_or_to_sample(saved):
         ("[1/2, 4]", "[1/2, 4", '"]" is missing'),
         ("@nr_choices\n4", "@nr_choices\n5", "declares 5 choices and holds 4"),
         ("@nr_states\n3", "@nr_states\n3000000000", "more than the limit"),
+        ("time fuel", "time time", 'two reward structures are named "time"'),
         ("MDP", "CTMC", "holds a CTMC"),
         ("MDP", "POMDP", "holds a POMDP"),
         ("@parameters\n", "@parameters\np q", "it has parameters"),
@@ -226,3 +227,29 @@ def test_umb_with_fractions_branch_rewards_and_variables(saved):
 def test_faulty_umb(saved, changes, message):
     with pytest.raises(sf.SurefootError, match=f"chain.umb.*{message}"):
         sf.read_model(saved(umb(**changes), "chain.umb"))
+
+
+def test_a_name_that_is_both_a_label_and_a_reward_structure_must_be_told_apart(saved):
+    flag = {"applies-to": ["states"], "type": {"type": "bool"}, "alias": "lost"}
+    money = {"applies-to": ["states"], "type": {"type": "double"}, "alias": "lost"}
+    chain = umb(
+        index={"annotations": {"aps": {"a": flag}, "rewards": {"r": money}}},
+        members={"annotations/aps/a/states/values.bin": struct.pack("<Q", 0b01)},
+    )
+    for path, by_structure, by_label in (
+        (saved(DRN.replace("fuel", "lost"), "trip.drn"), [4, 0, 9, 0], [0, 0, 0, 1]),
+        (saved(chain, "chain.umb"), [0, 20], [1, 0]),
+    ):
+        with pytest.raises(sf.SurefootError, match='"lost" is both a reward structure and a label'):
+            sf.read_model(path, cost="lost")
+        for name, rewards in (("structure:lost", by_structure), ("label:lost", by_label)):
+            mdp = sf.read_model(path, reward=name, terminal="lost")
+            assert (list(mdp.rewards), mdp.names.reward) == (rewards, "lost")
+
+
+@pytest.mark.parametrize("kind", ["drn", "umb", "npz", "csv"])
+def test_a_label_named_like_the_cost_is_saved_beside_it(machine, tmp_path, kind):
+    sf.write_model(machine.with_labels({"cost": ["worn"]}), tmp_path / f"machine.{kind}")
+    again = sf.read_model(tmp_path / f"machine.{kind}")
+    assert list(again.labels["cost"]) == [False, True]
+    assert again.rewards == pytest.approx(machine.rewards)

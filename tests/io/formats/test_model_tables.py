@@ -84,3 +84,24 @@ def test_a_refused_write_leaves_nothing(machine, tmp_path, name):
     with pytest.raises(sf.SurefootError, match=name):
         sf.write_model(machine, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_named_sets_of_states_are_kept(machine, tmp_path, kind):
+    sets = {"At risk": ["worn"], "=none": [], "at_risk": ["good"]}
+    with pytest.warns(UserWarning, match='"at_risk" is left out'):
+        sf.write_model(machine.with_labels(sets), tmp_path / f"model.{kind}")
+    labels = sf.read_model(tmp_path / f"model.{kind}").labels
+    assert {name: list(mask) for name, mask in labels.items()} == {
+        "At risk": [False, True],
+        "=none": [False, False],
+    }
+
+
+def test_a_label_may_stand_in_one_row_of_its_state(saved):
+    frame = pd.read_csv(saved(MACHINE))
+    frame["old (label)"] = [None, None, "yes", None, None]
+    assert list(sf.read_model(frame).labels["old"]) == [False, True]
+    frame.loc[4, "old (label)"] = "no"
+    with pytest.raises(sf.SurefootError, match="another row gives this state the label"):
+        sf.read_model(frame)

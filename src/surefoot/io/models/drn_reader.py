@@ -185,9 +185,12 @@ class _Body:
         # An unnamed structure leaves an empty name between the spaces.
         names = re.split(r"[ \t]", self.fields.get("@reward_models", ""))
         rewards: dict[str, dict[str, Floats]] = defaultdict(dict)
+        places: dict[str, int] = {}
         for (at, entity), column in self.rewards.items():
             name = names[at] if at < len(names) else ""
             name = name or (f"{UNNAMED}{at}" if "" in names[:at] or at >= len(names) else UNNAMED)
+            if places.setdefault(name, at) != at:
+                raise SurefootError(f'two reward structures are named "{name}". Rename one.')
             rewards[name][entity] = np.pad(column, (0, sizes[entity] - len(column)))
         return Explicit(
             np.append(self.state_ptr, sizes["choices"]).astype(np.int64),

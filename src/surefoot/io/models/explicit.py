@@ -132,10 +132,10 @@ def from_explicit(model: Explicit, wanted: Wanted) -> MDP | IntervalMDP:
     check_pointers(model.choice_ptr, n_choices, len(model.target), "the index of choices")
     check_range(model.target, 0, model.n_states, "state")
     check_range(model.action, 0, len(model.action_names), "action")
-    name = _payoff_name(model, wanted)
+    name, is_label = _payoff(model, wanted)
     minimise = bool(wanted.cost) if wanted.payoff else (name or "").lower() == "cost"
     header, action = _header(model, UNNAMED if name is None else name, minimise)
-    outcomes = _outcomes(model, name, wanted.terminal, minimise)
+    outcomes = _outcomes(model, name, is_label, wanted.terminal, minimise)
     n_states = len(header.states)
     if n_states < model.n_states:
         outcomes.next_state[outcomes.next_state == n_states] = END
@@ -164,13 +164,23 @@ def _own_labels(model: Explicit, n_states: int) -> dict[str, Bools]:
     return {name: _labelled(model, name)[:n_states] for name in model.labels if name not in added}
 
 
-def _payoff_name(model: Explicit, wanted: Wanted) -> str | None:
-    """The reward structure or label that was chosen, or is the only one; otherwise None."""
+def _payoff(model: Explicit, wanted: Wanted) -> tuple[str | None, bool]:
+    """The name that was chosen, or that of the only reward structure; and whether it is a label."""
     name, labels = wanted.payoff, [label for label in model.labels if label != "init"]
     if name is None:
-        return next(iter(model.rewards)) if len(model.rewards) == 1 else None
+        return next(iter(model.rewards)) if len(model.rewards) == 1 else None, False
+    if name in model.rewards and name in model.labels:
+        raise SurefootError(
+            f'"{name}" is both a reward structure and a label. Write "structure:{name}" for those '
+            f'rewards, or "label:{name}" for 1 in each state that has the label.'
+        )
     if name in model.rewards or name in model.labels:
-        return name
+        return name, name in model.labels
+    kind, _, bare = name.partition(":")
+    if (kind == "structure" and bare in model.rewards) or (
+        kind == "label" and bare in model.labels
+    ):
+        return bare, kind == "label"
     fault = f'there is no reward structure or label "{name}".'
     fault += did_you_mean(name, [*model.rewards, *labels])
     raise SurefootError(
@@ -192,14 +202,16 @@ def _labelled(model: Explicit, label: str) -> Bools:
     return has_label
 
 
-def _outcomes(model: Explicit, name: str | None, terminal: str | None, minimise: bool) -> Outcomes:
+def _outcomes(
+    model: Explicit, name: str | None, is_label: bool, terminal: str | None, minimise: bool
+) -> Outcomes:
     """A terminal state earns nothing, as in Storm's R[F label], unless the label is the reward."""
     state, widths = owners(model.state_ptr), np.diff(model.choice_ptr)
     parts: dict[str, Floats] = {}
-    if name in model.rewards:
-        parts = model.rewards[name]
-    elif name is not None:
+    if name is not None and is_label:
         parts = {"states": _labelled(model, name).astype(np.float64)}
+    elif name is not None:
+        parts = model.rewards[name]
     reward = np.array(parts.get("choices", np.zeros(len(state))), dtype=np.float64)
     if "states" in parts:
         reward += parts["states"][state]
@@ -210,7 +222,7 @@ def _outcomes(model: Explicit, name: str | None, terminal: str | None, minimise:
     if "branches" in parts:
         reward, ends = np.repeat(reward, widths), target == END
         reward += parts["branches"]
-    if name in model.rewards:
+    if not is_label:
         reward[ends] = 0.0
     ptr = model.choice_ptr.astype(np.int64)
     return Outcomes(ptr, target, 0.0 - reward if minimise else reward, model.probability)

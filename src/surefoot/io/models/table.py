@@ -1,5 +1,6 @@
 """A model as a plain table, with a row for each outcome of each state and action."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ from surefoot.model.mdp import MDP, as_listed, from_listed
 
 _EXPECTED = ("state", "action", "next_state", "probability", "reward", "cost")
 _REMEDY = "A model needs the columns state, action, next_state, probability, and reward or cost."
+_LABEL = re.compile(r"(.*\S)\s*\(label\)\s*", re.I | re.S)
 
 
 def write(mdp: MDP | IntervalMDP, path: PathLike, others: str = "") -> None:
@@ -60,7 +62,23 @@ def write(mdp: MDP | IntervalMDP, path: PathLike, others: str = "") -> None:
     if listed.duration is not None:
         columns.append(Column("duration", listed.duration))
         columns.append(note_column("model", {"durations": "duration"}, len(state)))
-    write_table(path, columns, others)
+    write_table(path, [*columns, *_label_columns(mdp, state)], others)
+
+
+def _label_columns(mdp: MDP | IntervalMDP, state: Ints) -> Iterator[Column]:
+    """A column of flags for each named set of states."""
+    taken = set()
+    for name, mask in mdp.labels.items():
+        header = f"{name} (label)"
+        if headers.folded(header) in taken or name != name.strip():
+            warnings.warn(
+                f'The label "{name}" is left out, since a header does not keep case and spacing '
+                "apart. Rename it, or save the model as .npz.",
+                stacklevel=4,
+            )
+        else:
+            taken.add(headers.folded(header))
+            yield Column(header, mask[state])
 
 
 def has_model_header(source: Any, spelling: Spelling) -> bool:
@@ -83,9 +101,10 @@ def read(source: Any, asked: Wanted, spelling: Spelling) -> MDP | IntervalMDP:
         reward_column, minimise = _reward_column(table, asked)
         flag_column = table.require(asked.terminal) if asked.terminal else table.find("terminal")
         start_column = table.find("start")
+        label_columns = [table.require(name) for name in table.header if _LABEL.fullmatch(name)]
         needed = [*state_columns, *action_columns, *next_columns, weight_column, reward_column]
         wanted = roles.load_filled(
-            table, [*needed, flag_column, start_column, low_column, time_column]
+            table, [*needed, flag_column, start_column, low_column, time_column, *label_columns]
         )
         check_size(table.n_rows, MAX_TRANSITIONS, "transitions", "Drop the least likely ones.")
 
@@ -114,6 +133,7 @@ def read(source: Any, asked: Wanted, spelling: Spelling) -> MDP | IntervalMDP:
             duration=roles.full_numbers(table, time_column, wanted)[rows] if time_column else None,
         )
         start = _start(table, start_column, state, wanted, len(states)) if start_column else None
+        labels = _labels(table, label_columns, state, wanted, len(states))
         names = pair_columns.names(state_columns, action_columns)
         names = replace(names, reward=roles.user_name(reward_column))
         if low_column:
@@ -122,14 +142,15 @@ def read(source: Any, asked: Wanted, spelling: Spelling) -> MDP | IntervalMDP:
                 row = int(is_bad.argmax())
                 raise table.bad_cell(row, low_column, f"{low[row]:g} is not from 0 to the high")
             with _named(table):
-                return from_intervals(layout, listed, low[rows], start, minimise, names)
+                model = from_intervals(layout, listed, low[rows], start, minimise, names)
+            return replace(model, labels=labels)
         totals = np.bincount(pair, listed.weight)
         if (is_bad := np.abs(totals - 1) > SUM_TOLERANCE).any():
             bad = int(is_bad.argmax())
             place = table.place(rows[np.argmax(pair == bad)])
             raise bad_sum(f"{place}, {layout.describe(bad)}", totals[bad])
     with _named(table):
-        return from_listed(layout, listed, start, minimise, names)
+        return replace(from_listed(layout, listed, start, minimise, names), labels=labels)
 
 
 @contextmanager
@@ -231,3 +252,17 @@ def _start(table: Table, column: str, state: Ints, wanted: Bools, n_states: int)
         row = int(is_bad.argmax())
         raise table.bad_cell(row, column, "another row gives this state a different start")
     return normalised(start, lambda _: f'{table.name}, column "{column}"')
+
+
+def _labels(
+    table: Table, columns: list[str], state: Ints, wanted: Bools, n_states: int
+) -> dict[str, Bools]:
+    """A state has a label if its flag is true in one of its rows, and false in none."""
+    labels = {}
+    for column in columns:
+        is_set, mask = flags(table, column, wanted) & wanted, np.zeros(n_states, dtype=bool)
+        mask[state[is_set]] = True
+        is_unset = wanted & ~is_set & ~table.is_empty(column)
+        table.refuse(is_unset & mask[state], column, "another row gives this state the label")
+        labels[_LABEL.sub(r"\1", column)] = mask
+    return labels

@@ -77,10 +77,12 @@ def _actions(archive: Archive, n_actions: int, n_choices: int) -> tuple[Ints, li
 def _annotations(archive: Archive, group: str) -> list[tuple[str, str, dict[str, Any]]]:
     """The name, the folder and the description of each annotation in a group."""
     described = (archive.index.get("annotations") or {}).get(group) or {}
-    return [
-        (each.get("alias") or key, f"annotations/{group}/{key}", each)
-        for key, each in described.items()
-    ]
+    found = {}
+    for key, each in described.items():
+        if (name := each.get("alias") or key) in found:
+            raise SurefootError(f'two of its "{group}" are named "{name}". Rename one.')
+        found[name] = name, f"annotations/{group}/{key}", each
+    return list(found.values())
 
 
 def _labels(archive: Archive, n_states: int) -> dict[str, Ints]:
