@@ -1,7 +1,9 @@
 """No output replaces an input, and a write that is cut short leaves the old file whole."""
 
 import os
+import py_compile
 import stat
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,10 +67,103 @@ def test_an_output_that_is_an_input_is_refused(command):
     assert contents() == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "learn logs/site=a --total --out logs/site=a/0.csv",
+        "learn logs/jan.csv --total --best-guess hard.csv",
+        "learn logs/jan.csv --total --best-guess new.csv --out alias/../new.csv",
+        "learn logs/jan.csv --total --allowed price.csv --out price.csv",
+        "learn logs/jan.csv --total --baseline price.csv --report price.csv",
+        "learn logs/jan.csv --total --start priced.py:model --report priced.py",
+        "advise logs/jan.csv --total --episodes 5 --out soft.csv",
+        "evaluate price.csv logs/jan.csv --total --out price.csv",
+        "evaluate price.csv logs/j*.csv --total --report hard.csv",
+        "apply price.csv logs/*.csv --out soft.csv",
+        "apply price.csv logs/jan.csv --out price.csv",
+        "convert logs/jan.csv hard.csv",
+        "convert priced.py:model price.csv",
+        "solve soft.csv --total --subject-to priced.py:model=1 --report priced.py",
+        "plan soft.csv --total --checkpoint logs/jan.csv",
+        "plan priced.py:model --total --checkpoint run.db --report ~/run.db",
+    ],
+)
+def test_every_command_guards_every_output(command):
+    before = contents()
+    assert "would overwrite" in CliRunner().invoke(main, command.split()).stderr
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("code", "output"),
+    [
+        ("model = sf.read_model('river.parquet')", "river.parquet"),
+        ("def model(): return sf.read_model('r*.parquet')", "river.parquet"),
+        ("import sqlite3; sqlite3.connect('price.csv').close()", "price.csv"),
+        ("import compiled", "compiled.py"),
+        ("try: open('price.csv').close()\nexcept ValueError: pass", "price.csv"),
+    ],
+)
+def test_what_the_users_code_reads_is_an_input(code, output, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    sf.write_model(sf.examples.river_swim(3), "river.parquet")
+    Path("compiled.py").write_text("price = 2")
+    py_compile.compile("compiled.py")
+    Path("mine.py").write_text(f"import surefoot as sf\n{code}")
+    before = contents()
+    result = CliRunner().invoke(main, ["solve", "mine.py:model", "--average", "--report", output])
+    assert "would overwrite" in result.stderr
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--out policy.xlsx", "cannot write this kind of file"),
+        ("--best-guess policy.pdf", "cannot write this kind of file"),
+        ("--report absent/page.html", "there is no folder absent"),
+        ("--out price.csv", "jan.csv: there is no such file"),
+    ],
+)
+def test_an_output_is_checked_before_the_log_is_read(options, message):
+    result = CliRunner().invoke(main, ["learn", "jan.csv", "--total", *options.split()])
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("writer", "name"),
+    [
+        *((sf.write_model, f"old.{kind}") for kind in ("npz", "umb", "drn", "drn.gz", "csv")),
+        *((sf.write_policy, f"old.{kind}") for kind in ("tsv.gz", "jsonl", "parquet")),
+        (sf.write_log, "old.csv"),
+        (sf.write_report, "old.html"),
+    ],
+)
+def test_no_writer_touches_the_old_file_before_the_new_one_is_on_disk(writer, name, monkeypatch):
+    def interrupt(_):
+        assert Path(name).read_text() == "old"
+        raise KeyboardInterrupt
+
+    river = sf.examples.river_swim(3)
+    made = {
+        sf.write_model: lambda: river,
+        sf.write_policy: lambda: {0: "left"},
+        sf.write_log: lambda: sf.read_log("soft.csv"),
+        sf.write_report: lambda: sf.solve(river, sf.FiniteHorizon(1)),
+    }[writer]()
+    Path(name).write_text("old")
+    before = contents()
+    monkeypatch.setattr(os, "fsync", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        writer(made, name)
+    assert contents() == before
+
+
 def test_an_earlier_output_is_replaced():
     Path("policy.csv").write_text("old")
+    Path("page.html").write_text("old")
     command = ["solve", "priced.py:model", "--horizon", "1", "--out", "policy.csv"]
-    assert CliRunner().invoke(main, command).exit_code == 0
+    assert CliRunner().invoke(main, [*command, "--report", "page.html"]).exit_code == 0
     assert sf.read_policy("policy.csv")(0) == 0
 
 

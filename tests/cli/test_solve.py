@@ -25,6 +25,7 @@ home,stay,home,1,1,0
 lost,stay,lost,1,1,0
 """,
     "risky.csv": "state,action\nout,risky\n",
+    "wait.csv": "state,action\nout,safe\nhome,stay\nlost,stay\n",
     "rules.py": """
 import surefoot as sf
 def step(count, action, coin):
@@ -63,6 +64,7 @@ TRIP = "solve trip.csv --start out"
         (f"{TRIP} --horizon 1 --discount 0.5 --final home=-2 --final lost=8", 2, "final values"),
         ("solve trip.csv --start lost --average --durations hours", 0.5, "per unit of time"),
         (f"{TRIP} --discount 0.9 --subject-to fuel=1", 4.25, "shadow price 1.25"),
+        ("evaluate wait.csv trip.csv --start lost --average --durations hours", 0.5, "0.5"),
         ("solve vague.csv --start out --discount 0.5", 0.5, "in the worst case"),
         ("solve vague.csv --start out --reach lost --horizon 3", 0.25, "within 3 steps"),
         ("solve rules.py:model --reach rules.py:is_full --horizon 3", 0.5, "chance"),

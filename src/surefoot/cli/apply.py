@@ -58,7 +58,7 @@ def command(
         raise SurefootError("--sql prints the policy alone. Leave out the table and --out.")
     if not sql and not table:
         raise SurefootError("Name the table after the policy, or give --sql.")
-    check_output("out")
+    check_output("out", is_table=True)
     policy = read_policy(policy_file)
     if step is None and policy.steps > 1:
         note(f"The policy has {policy.steps:,} steps. This is step 0; choose another with --step.")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from surefoot.cli.models import ModelSource, model_options
-from surefoot.cli.output import check_output
+from surefoot.cli.overwriting import check_output
 
 
 @click.command("convert")

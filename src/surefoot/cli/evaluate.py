@@ -18,7 +18,7 @@ from surefoot.cli.declarations import (
 )
 from surefoot.cli.learn import read_aloud
 from surefoot.cli.log_options import LogSource, log_options
-from surefoot.cli.models import READING, load_model, tolerance_option
+from surefoot.cli.models import READING, durations_option, load_model, tolerance_option
 from surefoot.cli.objects import load_object, names_object
 from surefoot.cli.options import output_options
 from surefoot.cli.output import Output, emit
@@ -44,6 +44,7 @@ _FOR_SIMULATORS = (_FOR_MODELS - {"tol"}) | {"budget", "reward_range", "return_r
 @optional_criterion
 @baseline_option
 @declaration_options
+@durations_option
 @tolerance_option
 @click.option("--budget", type=float, metavar="N", help="Simulate at most N steps, such as 1e6.")
 @output_options
@@ -53,6 +54,7 @@ def command(
     criterion: Criterion | None,
     baseline: str | None,
     declarations: DeclaredOptions,
+    durations: str | None,
     tol: float | None,
     budget: float | None,
     output: Output,
@@ -89,14 +91,16 @@ def command(
         arguments["start"] = parse_start(declarations.start, source)
     elif _is_model(reference, log_source.arguments):
         _refuse_other_options(
-            _FOR_MODELS | _FOR_GOALS,
+            {*_FOR_MODELS, *_FOR_GOALS, "durations"},
             f"is for logs, but {reference} holds a model. Leave the option out; or, if it is a "
             'log, rename its column "probability".',
         )
-        source = load_model(reference, **reading)
+        source = load_model(reference, durations=durations, **reading)
         arguments = {"start": parse_state(declarations.start), "tol": tol}
     elif models := [name for name in names if _is_model_file(name, log_source.arguments)]:
         raise SurefootError(f"{models[0]} is a model, not a policy: the log or model goes last.")
+    elif durations is not None:
+        raise SurefootError(f"--durations is for a model, but {reference} is a log. Leave it out.")
     else:
         source = read_aloud(replace(log_source, paths=(reference,)))
         arguments = declarations.arguments(source)

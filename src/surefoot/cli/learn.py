@@ -16,7 +16,8 @@ from surefoot.cli.declarations import (
 )
 from surefoot.cli.log_options import LogSource, log_options
 from surefoot.cli.options import output_options
-from surefoot.cli.output import Output, check_output, emit, note
+from surefoot.cli.output import Output, emit, note
+from surefoot.cli.overwriting import check_output
 from surefoot.model.errors import SurefootError
 from surefoot.model.markers import USUAL
 
@@ -72,7 +73,7 @@ def command(
     from surefoot.io.policies import write_policy
     from surefoot.offline.learn import learn
 
-    check_output("best_guess")
+    check_output("best_guess", is_table=True)
     log = read_aloud(log_source)
     arguments = declarations.arguments(log)
     rival = USUAL if baseline is None else parse_policy(baseline, log.actions)

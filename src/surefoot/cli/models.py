@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from surefoot.cli.log_options import spelling_options
-from surefoot.cli.objects import load_object, names_object
+from surefoot.cli.objects import called, load_object, names_object
 from surefoot.cli.options import Command
 from surefoot.model.errors import SurefootError
 
@@ -22,6 +22,9 @@ READING = ("reward", "cost", "terminal", "encoding", "decimal", "sheet")
 
 _REMEDY = "Name a surefoot.MDP, or a function of no arguments that returns one."
 
+durations_option = click.option(
+    "--durations", metavar="NAME", help="A model's column with the time that a step takes."
+)
 tolerance_option = click.option(
     "--tol", type=float, metavar="ERROR", help="The most numerical error to accept on a model."
 )
@@ -69,12 +72,7 @@ def _load(reference: str, arguments: dict[str, Any]) -> MDP | IntervalMDP:
         return read_model(reference, **{k: v for k, v in arguments.items() if v is not None})
     if arguments.get("durations") is not None:
         raise SurefootError(f"--durations names a column. For {reference}, pass them in Python.")
-    found = load_object(reference)
-    if callable(found):
-        try:
-            found = found()
-        except Exception as error:
-            raise SurefootError(f"{reference}() raised {error!r}. {_REMEDY}") from error
+    found = called(load_object(reference), reference, _REMEDY)
     if not isinstance(found, MDP | IntervalMDP):
         raise SurefootError(f"{reference} gives a {type(found).__name__}. {_REMEDY}")
     return found
@@ -87,7 +85,7 @@ def model_options(function: Command) -> Command:
     @click.option("--reward", metavar="NAME", help="The column or structure to maximise.")
     @click.option("--cost", metavar="NAME", help="The column or structure to minimise.")
     @click.option("--terminal", metavar="NAME", help="The column or label that ends an episode.")
-    @click.option("--durations", metavar="NAME", help="The column with the time that a step takes.")
+    @durations_option
     @spelling_options
     @wraps(function)
     def with_source(*, model: str, **others: Any) -> Any:

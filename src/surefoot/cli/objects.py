@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from surefoot.cli.overwriting import watching_reads
 from surefoot.model.errors import SurefootError, did_you_mean
 
 
@@ -23,20 +24,27 @@ def load_object(reference: str, kind: type | None = None) -> Any:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not name:
         raise SurefootError(f'"{reference}" does not name a Python object. Write file.py:name.')
-    members = vars(_run(Path(file)))
+    with watching_reads():
+        members = vars(_run(Path(file)))
     if name not in members:
         raise SurefootError(f'{file} defines no "{name}".{did_you_mean(name, members)}')
     found = members[name]
     if kind is None or isinstance(found, kind):
         return found
     remedy = f"Name a surefoot.{kind.__name__}, or a function of no arguments that returns one."
-    try:
-        built = found() if callable(found) else found
-    except Exception as error:
-        raise SurefootError(f"{reference}() raised {error!r}. {remedy}") from error
+    built = called(found, reference, remedy)
     if not isinstance(built, kind):
         raise SurefootError(f"{reference} gives a {type(built).__name__}. {remedy}")
     return built
+
+
+def called(found: Any, reference: str, remedy: str) -> Any:
+    """What `found` returns, if it is a function; otherwise `found` itself."""
+    with watching_reads():
+        try:
+            return found() if callable(found) else found
+        except Exception as error:
+            raise SurefootError(f"{reference}() raised {error!r}. {remedy}") from error
 
 
 def _run(file: Path) -> ModuleType:

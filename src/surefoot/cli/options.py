@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from surefoot.cli.objects import load_object
-from surefoot.cli.output import Output, check_output, emit
+from surefoot.cli.output import Output, emit
+from surefoot.cli.overwriting import check_output
 
 __all__ = [
     "Output",
@@ -95,7 +96,7 @@ def output_options(function: Command) -> Command:
     @click.option("--report", type=file, help="Write a page to hand on, such as report.html.")
     @wraps(function)
     def with_output(*, as_json: bool, out: Path | None, report: Path | None, **others: Any) -> Any:
-        check_output("out")
+        check_output("out", is_table=True)
         check_output("report")
         return function(output=Output(as_json, out, report), **others)
 

@@ -29,6 +29,7 @@ from surefoot.cli.options import (
     seed_option,
 )
 from surefoot.model.errors import SurefootError, missing_extra
+from surefoot.model.files import expanded
 from surefoot.simulation.methods import METHODS
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def command(
     if workers is not None and cluster is not None:
         raise SurefootError("Give --workers or --cluster, not both.")
     check_output("checkpoint", is_resumed=True)
+    arguments["checkpoint"] = arguments["checkpoint"] and expanded(arguments["checkpoint"])
     loaded = load_simulator(simulator)
     origin = parse_start(start, loaded)
     with _cluster(cluster, simulator) if cluster else _processes(workers, simulator) as executor:

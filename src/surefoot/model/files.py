@@ -4,6 +4,7 @@ import glob
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,9 @@ from pathlib import Path
 from surefoot.model.errors import SurefootError
 
 PathLike = str | os.PathLike[str]
+
+FOUND_EVENT = "surefoot.files_found"
+"""An audit event with the files that a name stands for, which DuckDB opens unseen by Python."""
 
 _KEPT_CHARACTERS = 50
 """Of a name, in its scratch file's name, which must not be too long for the file system."""
@@ -24,10 +28,12 @@ def expanded(path: PathLike) -> Path:
 def paths_named(pattern: PathLike) -> list[Path]:
     """The file or folder of this name; if there is none, all that the name matches as a glob."""
     path = expanded(pattern)
-    if os.path.exists(path):  # noqa: PTH110 (Path's raises on a name that is too long)
-        return [path]
-    found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (may be absolute)
-    return sorted(each for each in found if each.exists())
+    paths = [path]
+    if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a name that is too long)
+        found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (may be absolute)
+        paths = sorted(each for each in found if each.exists())
+    sys.audit(FOUND_EVENT, paths)
+    return paths
 
 
 def is_same_file(one: PathLike, other: PathLike) -> bool:

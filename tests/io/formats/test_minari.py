@@ -1,4 +1,5 @@
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from surefoot.cli.main import main
 from surefoot.model.arrays import END
 
 minari = pytest.importorskip("minari")
+h5py = pytest.importorskip("h5py")
 spaces = pytest.importorskip("gymnasium.spaces")
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -68,6 +70,36 @@ def test_termination_ends_an_episode_and_truncation_only_cuts_it(create, tmp_pat
         assert (list(log.ended), list(log.states)) == ([True, False, True], [0, 2, 5])
 
 
+@pytest.mark.parametrize("data_format", ["hdf5", "arrow", "parquet"])
+def test_states_and_actions_of_one_column(create, data_format):
+    walk = episode(np.c_[[0, 2, 9]], np.c_[[1, 0]], [0.5, 1.0], terminations=[False, True])
+    log = sf.read_log(create([walk], spaces.Box(0, 9, (1,), int), data_format=data_format))
+    assert steps(log) == [(0, 1, 0.5, 2), (2, 0, 1, None)]
+
+
+def test_rewards_and_flags_of_one_column(create, tmp_path):
+    def widen(names, width):
+        with h5py.File(tmp_path / "walk-v0/data/main_data.hdf5", "r+") as file:
+            for group, name in product(file.values(), names):
+                group[name] = np.tile(group.pop(name)[:].reshape(-1, 1), width)
+        return sf.read_log("minari:walk-v0")
+
+    expected = steps(sf.read_log(create(EPISODES)))
+    assert steps(widen(["observations", "rewards", "terminations", "truncations"], 1)) == expected
+    with pytest.raises(sf.SurefootError, match="a reward has 2 numbers, and should have 1"):
+        widen(["rewards"], 2)
+
+
+def test_no_output_replaces_a_file_of_the_data_set(create, tmp_path):
+    create(EPISODES)
+    data = tmp_path / "walk-v0/data/main_data.hdf5"
+    before = data.read_bytes()
+    for source in ("minari:walk-v0", tmp_path / "walk-v0", data.parent):
+        result = CliRunner().invoke(main, ["learn", str(source), "--total", "--report", str(data)])
+        assert "would overwrite" in result.stderr
+    assert data.read_bytes() == before
+
+
 def test_a_command_reads_a_data_set(create):
     create(EPISODES)
     result = CliRunner().invoke(main, ["learn", "minari:walk-v0", "--horizon", "2", "--json"])
@@ -105,6 +137,8 @@ def test_a_continuous_space_is_refused(create):
         (episode([0, 1, 2], [0, 0], [0.0, 0.0], terminations=[True, False]), "step 0.*goes on"),
         (episode([0, 1], [0], [np.nan]), "episode 0, step 0.*the reward is nan"),
         (episode([0, 1], [0, 0], [0.0, 0.0]), "one more observation"),
+        (episode([0, 1.5], [0], [0.0]), "not a whole number"),
+        (episode(np.eye(2, dtype=int), [0], [0.0]), "has 2 numbers, and should have 1"),
     ],
 )
 def test_a_faulty_episode_is_refused(create, faulty, message):

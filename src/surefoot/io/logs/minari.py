@@ -32,6 +32,17 @@ def _data_folder(path: Any) -> Path | None:
     return next((each for each in folders if os.path.isfile(each / "metadata.json")), None)  # noqa: PTH113
 
 
+def minari_files(source: str) -> list[Path]:
+    """The files of the data set that a folder or "minari:" and an id names, if there is one."""
+    if source.startswith(_PREFIX):
+        with _minari_errors(source):
+            from minari.storage import get_dataset_path
+
+            source = str(get_dataset_path(source.removeprefix(_PREFIX)))
+    folder = _data_folder(source)
+    return list(folder.rglob("*")) if folder else []
+
+
 def read_minari(source: Any) -> Log:
     """The episodes as a log. A termination ends an episode, and a truncation only cuts it.
 
@@ -137,14 +148,26 @@ def _flattened(space: Any, values: Any) -> NDArray[Any]:
     """A row for each step, with the columns that `_part_names` names."""
     if (children := _children(space)) is not None:
         return np.hstack([_flattened(child, values[key]) for key, child in children.items()])
-    return np.asarray(values, dtype=np.int64).reshape(len(values), -1)
+    rows = _rows(values, int(np.prod(space.shape)), f"a value of {space}")
+    if rows.dtype.kind == "f" and not (np.isfinite(rows) & (rows == rows.round())).all():
+        raise ValueError(f"a value of {space} is not a whole number")
+    return rows.astype(np.int64)
+
+
+def _rows(values: Any, width: int, what: str) -> NDArray[Any]:
+    """A row for each step, whatever axes of length 1 the array was saved with."""
+    rows = np.asarray(values).reshape(len(values), -1)
+    if rows.shape[1] != width:
+        raise ValueError(f"{what} has {counted(rows.shape[1], 'number')}, and should have {width}")
+    return rows
 
 
 def _arrays(episode: Any, dataset: Any) -> tuple[Any, ...]:
     observations = _flattened(dataset.observation_space, episode.observations)
     actions = _flattened(dataset.action_space, episode.actions)
-    rewards = np.ravel(episode.rewards).astype(np.float64)
-    flags = [np.ravel(each).astype(bool) for each in (episode.terminations, episode.truncations)]
+    rewards = _rows(episode.rewards, 1, "a reward")[:, 0].astype(np.float64)
+    stops = episode.terminations, episode.truncations
+    flags = [_rows(each, 1, "a flag")[:, 0].astype(bool) for each in stops]
     if {len(observations) - 1, len(actions), *map(len, flags)} != {len(rewards)}:
         raise ValueError(f"episode {episode.id} does not have one more observation than steps")
     return int(episode.id), observations, actions, rewards, *flags

@@ -35,25 +35,20 @@ class Column:
     labels: Sequence[Label] | None = None
 
 
-def state_parts(states: Sequence[Label], names: Sequence[str]) -> list[tuple[str, list[Label]]]:
-    """The name of each part of a state, and that part of every state."""
-    widths = {len(state) if isinstance(state, tuple) else 1 for state in states}
-    width = widths.pop() if len(widths) == 1 else 1
-    if len(names) != width:
-        names = ["state"] if width == 1 else [f"state {at + 1}" for at in range(width)]
-    if width <= 1:
-        return [(names[0] if names else "state", list(states))]
-    return list(zip(names, map(list, zip(*states, strict=True)), strict=True))  # type: ignore[call-overload,unused-ignore]
-
-
-def write_table(path: PathLike, columns: Sequence[Column], others: str = "") -> None:
-    """Write CSV, TSV, JSON Lines or Parquet. `others` names the caller's further formats."""
+def kind_to_write(path: PathLike, others: str = "") -> tuple[str, bool]:
+    """The extension, and whether it is gzipped. `others` names the caller's further formats."""
     kind, is_packed = suffix(path), Path(path).suffix.lower() == ".gz"
     if kind not in (*_SEPARATORS, *JSON_LINES, *PARQUET) or (is_packed and kind in PARQUET):
         raise SurefootError(
             f"{path}: Surefoot cannot write this kind of file. End the name in {others}.csv, which "
             "spreadsheets open, or in .tsv, .jsonl or .parquet."
         )
+    return kind, is_packed
+
+
+def write_table(path: PathLike, columns: Sequence[Column], others: str = "") -> None:
+    """Write CSV, TSV, JSON Lines or Parquet."""
+    kind, is_packed = kind_to_write(path, others)
     columns = [_without_unused_labels(column) for column in columns]
     names = _distinct(column.name for column in columns)
     with atomic_path(path) as scratch:
