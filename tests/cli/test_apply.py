@@ -60,3 +60,11 @@ def test_sql():
 def test_mistakes(words, message):
     result = run("policy.csv", *words)
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_workbooks_unread_cells_are_copied_or_named(tmp_path):
+    rows = pd.DataFrame({"mileage": 900, "dose": 1, "bus": ["#N/A", "x"], "fee": ["=1+1", 2]})
+    rows.to_excel("buses.xlsx", index=False, engine="openpyxl")
+    result = run("policy.csv", "buses.xlsx", "--out", "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1] == "900,1,#N/A,,1,yes"
+    assert "Formulas in fee have no saved value" in result.stderr

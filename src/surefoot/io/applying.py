@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.io.logs.raw_columns import is_in_every_part, read_label_feature
 from surefoot.io.policies import written_actions
@@ -15,7 +16,7 @@ from surefoot.io.tables.sources import open_table
 from surefoot.io.tables.table import Table
 from surefoot.io.tables.writing import Column, write_table
 from surefoot.model.applying import Decisions, columns_read, decide
-from surefoot.model.arrays import Bools
+from surefoot.model.arrays import Bools, Ints
 from surefoot.model.errors import listing
 from surefoot.model.features import Feature, Features
 from surefoot.model.files import PathLike
@@ -65,8 +66,16 @@ def apply_to_table(
                 f"{table.place(row)}, where {cells}."
             )
         if out is not None:
-            copies = [_copied(table, name, is_filled) for name in kept]
+            cells_of = {name: table.cells(name) for name in kept}
+            copies = [
+                _copied(name, each.codes[is_filled], each.values) for name, each in cells_of.items()
+            ]
             write_table(out, [*copies, *_new_columns(policy, decisions)])
+            if unsaved := [name for name in kept if words.UNREAD in cells_of[name].values.tolist()]:
+                remarks.append(
+                    f"Formulas in {listing(unsaved)} have no saved value, and were left empty. "
+                    "To keep them, open the workbook in a spreadsheet and save it."
+                )
             if lost := [name for name in table.header if name not in kept]:
                 remarks.append(f"Left out {listing(lost)}: each file must have a column just once.")
     actions = [label_text(action) for action in written_actions(policy.actions)]
@@ -83,12 +92,11 @@ def _feature(table: Table, column: str, known: Labels | None, is_filled: Bools) 
     return matched(labels, codes, known)
 
 
-def _copied(table: Table, column: str, is_filled: Bools) -> Column:
-    cells = table.cells(column)
-    codes = cells.codes[is_filled].astype(np.int64)
-    if cells.values.dtype.kind == "i":
-        return Column(column, codes, cells.values.tolist())
-    texts = [words.unmarked(text) for text in cells.values]
+def _copied(column: str, codes: Ints, values: NDArray[Any]) -> Column:
+    codes = codes.astype(np.int64)
+    if values.dtype.kind == "i":
+        return Column(column, codes, values.tolist())
+    texts = [words.unmarked(text.removeprefix(words.UNREAD)) for text in values]
     filled = list(dict.fromkeys(text for text in texts if text))
     positions = {text: at for at, text in enumerate(filled)}
     codes = np.array([*(positions.get(text, MISSING) for text in texts), MISSING])[codes]

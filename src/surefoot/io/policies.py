@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -18,16 +19,17 @@ from surefoot.io.saved_note import (
     read_notes,
 )
 from surefoot.io.tables import roles
+from surefoot.io.tables.headers import split_role
 from surefoot.io.tables.options import Spelling
 from surefoot.io.tables.sources import open_table
 from surefoot.io.tables.table import Table
 from surefoot.io.tables.writing import Column, write_table
 from surefoot.model.arrays import Bools, Floats, Ints, run_starts
-from surefoot.model.distributions import normalised
+from surefoot.model.distributions import SUM_TOLERANCE, normalised
 from surefoot.model.encoding import parts_of
 from surefoot.model.errors import SurefootError
 from surefoot.model.files import PathLike
-from surefoot.model.labels import Labels, Names, label_text, plain, quoted
+from surefoot.model.labels import Labels, Names, folded, label_text, plain, quoted
 from surefoot.model.limits import MAX_HORIZON, MAX_STEPS_TIMES_STATES, check_size
 from surefoot.model.log import NOT_COVERED
 from surefoot.model.markers import USUAL
@@ -58,14 +60,17 @@ def write_policy(policy: Policy, path: PathLike) -> None:
     policy = as_policy(policy)
     step, state, slot = np.nonzero(policy.weights > 0)
     action = policy.choices[step, state, slot]
+    states = pair_columns.state_columns(policy.states, policy.names, state)
     columns = [
         *([Column("step", step)] if policy.steps > 1 else []),
-        *pair_columns.state_columns(policy.states, policy.names, state),
+        *states,
         *pair_columns.action_columns(written_actions(policy.actions), policy.names, action),
     ]
     if not policy.is_deterministic:
         columns.append(Column("probability", policy.weights[step, state, slot]))
     note = encoding_to_json(policy.encoding)
+    if len(policy.encoding.bins) > 1:
+        note["columns"] = [roles.user_name(column.name) for column in states]
     if policy.has_usual:
         # Beside a word, numbers would come back as text.
         typed = [each for each in policy.actions if isinstance(each, int | float | tuple)]
@@ -104,10 +109,13 @@ def read_policy(
         >>> sf.read_policy({"wear": ["new", "worn"], "decision": ["run", "repair"]})
         Policy({'new': 'run', 'worn': 'repair'})
     """
+    _check_holds_columns(source)
     with open_table(source, _EXPECTED, Spelling(encoding, decimal, sheet=sheet)) as table:
         notes = read_notes(table, "policy")
         step_column, weight_column = table.find("step"), table.find("probability")
-        pairs = _read_pairs(table, step_column, weight_column)
+        with note_errors(table):
+            saved = [folded(name) for note in notes[:1] for name in note.get("columns", ())]
+        pairs = _read_pairs(table, step_column, weight_column, saved=saved)
         step: Ints = np.zeros(table.n_rows, dtype=np.int64)
         weight = np.ones(table.n_rows)
         if step_column:
@@ -117,6 +125,39 @@ def read_policy(
             roles.check_probabilities(table, weight_column, weight, pairs.wanted)
         policy = _assemble(table, pairs, step, weight, is_random=bool(weight_column))
         return _restored(table, policy, notes) if notes else policy
+
+
+def _check_holds_columns(source: Any) -> None:
+    """Rules by state, in a dict or down an index, could pass for two columns with other names."""
+    if isinstance(source, Mapping) and not _has_role(source, "action"):
+        values = source.values()
+        has_lone = any(isinstance(each, str) or not isinstance(each, Iterable) for each in values)
+        if has_lone or (values and all(map(_is_distribution, values))):
+            raise SurefootError(
+                "This dict seems to give each state its action, so pass it to Policy.from_dict. "
+                'If it holds columns, name them "state" and "action".'
+            )
+    is_frame = hasattr(source, "iloc") and source.ndim == 2
+    if is_frame and not _has_role(source.columns, "state"):
+        index = source.index
+        if not any(index.names) and index.dtype.kind not in "iu":
+            warnings.warn(
+                "The data frame's index has no name, so it is not read. If it holds the states, "
+                'pass frame.rename_axis("state"), with a column "action".',
+                stacklevel=3,
+            )
+
+
+def _has_role(names: Iterable[Any], role: str) -> bool:
+    return any(split_role(str(name))[1] == role for name in names)
+
+
+def _is_distribution(value: Any) -> bool:
+    if not isinstance(value, Mapping):
+        return False
+    chances: list[Any] = list(value.values())
+    are_numbers = all(isinstance(chance, Real) for chance in chances)
+    return are_numbers and abs(sum(chances) - 1) <= SUM_TOLERANCE
 
 
 def _restored(table: Table, policy: Policy, notes: list[dict[str, Any]]) -> Policy:
@@ -199,8 +240,23 @@ def _pair_columns(table: Table, others: Sequence[str | None]) -> tuple[list[str]
     return states or leading or [table.require("state", _HEADER_REMEDY)], actions
 
 
-def _read_pairs(table: Table, *others: str | None) -> _Pairs:
+def _in_saved_order(table: Table, columns: list[str], saved: Sequence[str]) -> list[str]:
+    """Bins belong to a state's parts by position, so columns that were moved are put back."""
+    names = [folded(roles.user_name(column)) for column in columns]
+    if sorted(names) == sorted(saved):
+        return [columns[names.index(name)] for name in saved]
+    is_moved = [name in saved and saved.index(name) != at for at, name in enumerate(names)]
+    if len(names) == len(saved) and any(is_moved):
+        raise SurefootError(
+            f"{table.name}: its state columns were both renamed and moved, so it is unclear which "
+            f"have the bins. Put them in the order in which they were saved: {', '.join(saved)}."
+        )
+    return columns
+
+
+def _read_pairs(table: Table, *others: str | None, saved: Sequence[str] = ()) -> _Pairs:
     state_columns, action_columns = _pair_columns(table, others)
+    state_columns = _in_saved_order(table, state_columns, saved)
     wanted = roles.load_filled(table, [*state_columns, *action_columns, *others])
     states, (state,) = roles.full_labels(table, "state", (state_columns, wanted))
     actions, (action,) = roles.full_labels(table, "action", (action_columns, wanted))

@@ -135,6 +135,8 @@ def test_a_file_without_rewards_has_none_to_solve_for_or_to_sample(saved):
         ("@nr_choices\n4", "@nr_choices\n5", "declares 5 choices and holds 4"),
         ("@nr_states\n3", "@nr_states\n3000000000", "more than the limit"),
         ("time fuel", "time time", 'two reward structures are named "time"'),
+        ("[1/2, 4]", "[0,5, 4]", "line 19.*a decimal needs a point"),
+        ("\n", "\r", "end in CR alone"),
         ("MDP", "CTMC", "holds a CTMC"),
         ("MDP", "POMDP", "holds a POMDP"),
         ("@parameters\n", "@parameters\np q", "it has parameters"),

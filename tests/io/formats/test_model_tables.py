@@ -105,3 +105,27 @@ def test_a_label_may_stand_in_one_row_of_its_state(saved):
     frame.loc[4, "old (label)"] = "no"
     with pytest.raises(sf.SurefootError, match="another row gives this state the label"):
         sf.read_model(frame)
+
+
+def test_a_column_of_endings_under_another_name_draws_a_warning(saved):
+    path = saved(MACHINE.replace("terminal", "Done").replace("run,,", "run,good,"))
+    with pytest.warns(UserWarning, match="no episode ends.*--terminal Done"):
+        assert not sf.read_model(path).ending.any()
+
+
+@pytest.mark.filterwarnings("ignore:.*is ignored")
+def test_an_unused_column_never_causes_a_refusal(saved, machine):
+    others = pd.DataFrame([[pd.Period("2024-01"), {1: 2}]] * 5, columns=["duration"] * 2)
+    frame = pd.read_csv(saved(MACHINE))
+    for source in (pd.concat([frame, others], axis=1), frame.assign(n="n" * 140_000).to_dict()):
+        assert described(sf.read_model(source)) == described(machine)
+
+
+@pytest.mark.parametrize("column", ["next_state", "terminal", "start"])
+@pytest.mark.parametrize(("cell", "message"), [("#N/A", "error"), ("=1+0", "no saved value")])
+def test_an_unread_cell_is_named_where_a_blank_would_pass(saved, tmp_path, column, cell, message):
+    frame = pd.read_csv(saved(MACHINE)).astype(object)
+    frame.loc[3, column] = cell
+    frame.to_excel(tmp_path / "model.xlsx", index=False, engine="openpyxl")
+    with pytest.raises(sf.SurefootError, match=f'row 5, column "{column}".*{message}'):
+        sf.read_model(tmp_path / "model.xlsx")

@@ -132,3 +132,32 @@ def test_an_edit_that_would_not_take_effect_is_refused(tmp_path, old, new, messa
     path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
     with pytest.raises(sf.SurefootError, match=message):
         sf.read_policy(path)
+
+
+def test_bins_stay_with_their_columns_when_those_are_moved(tmp_path):
+    sf.write_policy(binned_policy(), tmp_path / "policy.csv")
+    frame = pd.read_csv(tmp_path / "policy.csv")
+    renamed = frame.rename(columns={"dose (state)": "mg (state)"})
+    for edited in (frame.iloc[:, ::-1], renamed):
+        policy = sf.read_policy(edited)
+        assert (policy((7300, 3)), policy((7300, 9))) == (2, sf.USUAL)
+    with pytest.raises(sf.SurefootError, match="both renamed and moved"):
+        sf.read_policy(renamed.iloc[:, ::-1])
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [{"good": "run", "worn": "fix"}, {"good": {"run": 1, "fix": 0}, "worn": {"run": 0, "fix": 1}}],
+)
+def test_rules_by_state_are_not_taken_for_columns(rules):
+    with pytest.raises(sf.SurefootError, match="from_dict"):
+        sf.read_policy(rules)
+
+
+def test_frames_as_they_are():
+    frame = pd.DataFrame({"wear": pd.cut([1, 5], [0, 2, 9]), "action": ["run", "fix"]})
+    others = pd.DataFrame([[pd.Period("2024-01"), None]] * 2, columns=["seen", "seen"])
+    for source in (frame.to_dict(), frame.set_index("wear"), pd.concat([frame, others], axis=1)):
+        assert list(sf.read_policy(source).apply(frame)) == ["run", "fix"]
+    with pytest.warns(UserWarning, match="index has no name"):
+        sf.read_policy(frame.set_axis(["new", "old"]))

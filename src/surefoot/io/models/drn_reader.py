@@ -21,6 +21,7 @@ from surefoot.model.errors import SurefootError
 _FOLLOWED_BY_VALUE = ("@parameters", "@reward_models", "@nr_states", "@nr_choices")
 _VALUE_TYPES = ("double", "rational", "double-interval", "rational-interval")
 _INTERVAL = re.compile(r"\[([^][,]*),([^][,]*)\]")
+_DECIMAL_COMMA = re.compile(r"\d,\d")
 _LABEL = re.compile(r'"([^"]+)"|([^\s"]+)')
 
 Lines = Iterator[tuple[int, bytes]]
@@ -45,6 +46,8 @@ def _header(lines: Lines) -> dict[str, str]:
     awaited = None
     for number, raw in lines:
         line = raw.decode("utf-8-sig").rstrip("\r\n")
+        if "\r" in line:
+            raise SurefootError("its lines end in CR alone. Save it with LF or CRLF.")
         if awaited and not line.startswith("@"):
             fields[awaited], awaited = line, None
         elif (line := line.strip()) == "@model":
@@ -74,6 +77,7 @@ class _Body:
 
     def __init__(self, fields: dict[str, str]) -> None:
         self.fields = fields
+        self.n_named = len(fields.get("@reward_models", "").split())
         self.state_ptr, self.choice_ptr, self.target = array("q"), array("q"), array("q")
         self.probability, self.action = array("d"), array("q")
         self.low, self.has_interval = array("d"), array("q")
@@ -153,6 +157,8 @@ class _Body:
                 cells, bracket, rest = rest.partition("]")
             if not bracket:
                 raise ValueError('"]" is missing')
+            if 0 < self.n_named <= cells.count(",") and _DECIMAL_COMMA.search(cells):
+                raise ValueError("there are more rewards than structures; a decimal needs a point")
             for structure, cell in enumerate(cells.split(",") if cells.strip() else ()):
                 column = self.rewards[structure, entity]
                 if len(column) < index:

@@ -32,7 +32,8 @@ from surefoot.model.mdp import MDP, as_listed, from_listed
 
 _EXPECTED = ("state", "action", "next_state", "probability", "reward", "cost")
 _REMEDY = "A model needs the columns state, action, next_state, probability, and reward or cost."
-_LABEL = re.compile(r"(.*\S)\s*\(label\)\s*", re.I | re.S)
+_LABEL = re.compile(r"(.*\S)\s*[(\uff08]label[)\uff09]\s*", re.I | re.S)
+_ENDING_WORDS = ("done", "terminated", "ended", "is_done", "is_terminal")
 
 
 def write(mdp: MDP | IntervalMDP, path: PathLike, others: str = "") -> None:
@@ -99,7 +100,7 @@ def read(source: Any, asked: Wanted, spelling: Spelling) -> MDP | IntervalMDP:
         weight_column = weight_column or table.require("probability", _REMEDY)
         time_column = _time_column(table, asked, has_intervals=bool(low_column))
         reward_column, minimise = _reward_column(table, asked)
-        flag_column = table.require(asked.terminal) if asked.terminal else table.find("terminal")
+        flag_column = _flag_column(table, asked)
         start_column = table.find("start")
         label_columns = [table.require(name) for name in table.header if _LABEL.fullmatch(name)]
         needed = [*state_columns, *action_columns, *next_columns, weight_column, reward_column]
@@ -168,6 +169,24 @@ def _weight_columns(table: Table) -> tuple[str | None, str | None]:
     return table.find("low"), table.find("high")
 
 
+def _unused(table: Table, asked: Wanted, *names: str) -> str | None:
+    """The first column with one of these names that no option has chosen."""
+    chosen = {headers.folded(name) for name in vars(asked).values() if name}
+    return next((each for each in table.header if headers.folded(each) in {*names} - chosen), None)
+
+
+def _flag_column(table: Table, asked: Wanted) -> str | None:
+    if asked.terminal:
+        return table.require(asked.terminal)
+    if not table.find("terminal") and (column := _unused(table, asked, *_ENDING_WORDS)):
+        warnings.warn(
+            f'{table.name}: the column "{column}" is ignored, so no episode ends. '
+            f"To use it, pass --terminal {column}.",
+            stacklevel=4,
+        )
+    return table.find("terminal")
+
+
 def _time_column(table: Table, asked: Wanted, *, has_intervals: bool) -> str | None:
     """Durations are read only on request, or if the table's note says that it has them."""
     notes = read_notes(table, "model")
@@ -175,7 +194,7 @@ def _time_column(table: Table, asked: Wanted, *, has_intervals: bool) -> str | N
         name = asked.durations or (str(notes[0]["durations"]) if notes else None)
     if name and has_intervals:
         raise SurefootError(f"{table.name}: intervals cannot have durations. Leave those out.")
-    if name is None and (column := table.find("duration")) and column != asked.payoff:
+    if name is None and (column := _unused(table, asked, "duration")):
         warnings.warn(
             f'{table.name}: the column "{column}" is ignored, so every step takes the same time. '
             f"To use it, pass --durations {column}.",
