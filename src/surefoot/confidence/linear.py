@@ -5,8 +5,8 @@ Nothing proved rests on their accuracy: they steer Newton's method and feed esti
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import bicgstab
 
+from surefoot.confidence.iterative import iterated_sum
 from surefoot.model.arrays import Floats
 from surefoot.model.criteria import Discounted
 from surefoot.model.labels import Labels
@@ -18,39 +18,34 @@ from surefoot.solvers.solve import solve
 
 _LARGEST_DENSE_SYSTEM = 300
 _LARGEST_DISCOUNT = 1 - 1e-8
-_KRYLOV_STEPS = 150
 _TOLERANCE = 1e-8
 
 
-def discounted_sum(chain: sparse.sparray, rewards: Floats, gamma: float) -> Floats:
+def discounted_sum(chain: sparse.sparray, rewards: Floats, gamma: float, tolerance: float = _TOLERANCE) -> Floats:
     """(I - gamma P)^-1 r. A discount of 1 is lowered a little, so that the sum exists."""
     gamma = min(gamma, _LARGEST_DISCOUNT)
-    if (found := _quick_sum(chain, rewards, gamma)) is not None:
+    if (found := _quick_sum(chain, rewards, gamma, tolerance, from_left=False)) is not None:
         return found
     return solve(_as_model(chain, rewards, np.ones(len(rewards))), Discounted(gamma)).values
 
 
-def discounted_visits(chain: sparse.sparray, start: Floats, gamma: float) -> Floats:
+def discounted_visits(chain: sparse.sparray, start: Floats, gamma: float, tolerance: float = _TOLERANCE) -> Floats:
     """start (I - gamma P)^-1: the expected discounted number of visits to each state."""
     gamma = min(gamma, _LARGEST_DISCOUNT)
-    if (found := _quick_sum(chain.T, start, gamma)) is not None:
+    if (found := _quick_sum(chain, start, gamma, tolerance, from_left=True)) is not None:
         return np.maximum(found, 0.0)
     model = _as_model(chain, np.zeros(len(start)), start)
     return occupancy(model.layout.policy(np.arange(len(start))), model, Discounted(gamma))
 
 
-def _quick_sum(matrix: sparse.sparray, vector: Floats, gamma: float) -> Floats | None:
-    """The sum, if the chain is small or mixes fast. The exact solver would also prove its error."""
-    size, scale = len(vector), np.abs(vector).max() or 1.0
-    if size <= _LARGEST_DENSE_SYSTEM:
-        return np.asarray(np.linalg.solve(np.eye(size) - gamma * matrix.toarray(), vector), float)
-    system, unit = sparse.eye_array(size, format="csr") - gamma * matrix.tocsr(), vector / scale
-    # From zero, the method breaks down on sparse vectors such as a single start.
-    guess = np.random.default_rng(0).random(size) * _TOLERANCE**0.5
-    with np.errstate(all="ignore"):
-        found, _ = bicgstab(system, unit, guess, rtol=_TOLERANCE, maxiter=_KRYLOV_STEPS)
-        is_close = np.abs(system @ found - unit).max() <= 1e3 * _TOLERANCE
-    return scale * found if is_close else None
+def _quick_sum(
+    chain: sparse.sparray, vector: Floats, gamma: float, tolerance: float, *, from_left: bool
+) -> Floats | None:
+    """The sum, unless iteration fails to find it. The exact solver would also prove its error."""
+    if len(vector) > _LARGEST_DENSE_SYSTEM:
+        return iterated_sum(gamma * chain.tocsr(), vector, tolerance, from_left=from_left)
+    system = np.eye(len(vector)) - gamma * chain.toarray()
+    return np.asarray(np.linalg.solve(system.T if from_left else system, vector), float)
 
 
 def _as_model(chain: sparse.sparray, rewards: Floats, start: Floats) -> MDP:

@@ -123,7 +123,7 @@ def advise(
     model = LoggingModel(dataset.whole.evidence, dataset.scope, steps)
     limit = DepartureLimit.around(layout, dataset.tried(by_practice=True), max_departure)
     work = len(model.outcomes.reward) * dataset.scope.steps
-    rounds = int(np.clip(_OUTCOMES_PER_DESIGN / work, _FEWEST_ROUNDS, _MOST_ROUNDS))
+    rounds = int(np.clip(min(12000/layout.n_states,_OUTCOMES_PER_DESIGN / work), _FEWEST_ROUNDS, _MOST_ROUNDS))
     weights = design(model, limit, tried, episodes, delta, rounds)
     widths = optimism(model, tried, delta).at(tried) + caution(model, tried, delta).at(tried)
     visits = episodes * model.visits_per_episode(weights)

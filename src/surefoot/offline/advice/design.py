@@ -27,6 +27,7 @@ from surefoot.offline.advice.model import LoggingModel
 _STEPS_PER_ROUND = 2
 _MOST_IMPROVEMENTS = 6
 _TIE = 1e-9
+_TOLERANCE = 1e-5
 _WORTH_OF_EARNING = 0.01
 _CAUTION = 0.5
 _LONG_RUN = Discounted(0.99)
@@ -207,7 +208,7 @@ def _is_futile(model: LoggingModel, tried: Floats, visits: Floats, delta: float)
 
 
 def _occupancy(model: LoggingModel, weights: Floats) -> Floats:
-    present = discounted_visits(model.chain(weights), model.entry, model.survival)
+    present = discounted_visits(model.chain(weights), model.entry, model.survival, _TOLERANCE)
     return present[model.layout.pair_state] * weights
 
 
@@ -217,7 +218,7 @@ def _best_response(
     """Policy iteration from `weights`, towards the logger that collects the most `worth`."""
     for _ in range(_MOST_IMPROVEMENTS):
         earned = model.layout.sum_by_state(weights * worth)
-        values = discounted_sum(model.chain(weights), earned, model.survival)
+        values = discounted_sum(model.chain(weights), earned, model.survival, _TOLERANCE)
         previous, weights = weights, limit.best(worth + model.survival * (model.matrix @ values))
         if np.allclose(previous, weights):
             break
