@@ -37,7 +37,7 @@ def alike(states, actions, rng):
 
 @dataclass(frozen=True)
 class Shape:
-    """`ending` is the chance that a step ends its episode. Rewards are 0 or 1, unless `is_noisy`."""
+    """`ending` is the chance that a step ends its episode. Rewards are 0 or 1, or noisy."""
 
     successors: Callable
     ending: float = 0.0

@@ -26,6 +26,8 @@ class Evidence:
     pool: Ints | None = None
     """Under known dynamics, each pair's pool of noise. Every pair then lists one outcome for
     each noise value, seen or not, with the counts of its whole pool."""
+    is_rough: bool = False
+    """The counts are imagined, and a few digits of a bound on them will do. It proves nothing."""
 
     @property
     def tried(self) -> Floats:

@@ -28,8 +28,9 @@ class FittedModel:
     def chain(self, weights: Floats) -> sparse.csr_array:
         """The transitions between states when each pair is taken with its weight."""
         taken = np.flatnonzero(weights)
-        cells, shape = (self.layout.pair_state[taken], taken), self.matrix.shape[::-1]
-        return sparse.csr_array((weights[taken], cells), shape=shape) @ self.matrix
+        ptr = np.searchsorted(taken, self.layout.state_ptr).astype(np.int32)
+        mix = weights[taken], taken.astype(np.int32), ptr
+        return sparse.csr_array(mix, shape=self.matrix.shape[::-1]) @ self.matrix
 
     def occupancy(self, policy: Choices, criterion: Criterion, start: Floats) -> Floats:
         """A policy's discounted visits to each pair, until it has no rule."""

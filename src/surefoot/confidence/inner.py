@@ -51,9 +51,10 @@ def least_mean_kl(
         slope = (spread - tilt * tilt) / (scale * (1 + tilt))
         shift = _next_shift(shift, least, divergence, slope, radius, too_small, too_large)
         shift = max(shift, smallest)
+    factor = np.exp(min(log_mean - radius, 0.0)) * scale
     for j in range(len(excess)):
         if centre[j] > 0:
-            worst[j] *= np.exp(min(log_mean - radius, 0.0)) * scale / (excess[j] + shift)
+            worst[j] *= factor / (excess[j] + shift)
     return max(mean + scale * np.expm1(log_mean - radius), 0.0), shift
 
 

@@ -18,10 +18,12 @@ from surefoot.solvers.solve import solve
 
 _LARGEST_DENSE_SYSTEM = 300
 _LARGEST_DISCOUNT = 1 - 1e-8
-_TOLERANCE = 1e-8
+TOLERANCE = 1e-8
 
 
-def discounted_sum(chain: sparse.sparray, rewards: Floats, gamma: float, tolerance: float = _TOLERANCE) -> Floats:
+def discounted_sum(
+    chain: sparse.sparray, rewards: Floats, gamma: float, tolerance: float = TOLERANCE
+) -> Floats:
     """(I - gamma P)^-1 r. A discount of 1 is lowered a little, so that the sum exists."""
     gamma = min(gamma, _LARGEST_DISCOUNT)
     if (found := _quick_sum(chain, rewards, gamma, tolerance, from_left=False)) is not None:
@@ -29,7 +31,9 @@ def discounted_sum(chain: sparse.sparray, rewards: Floats, gamma: float, toleran
     return solve(_as_model(chain, rewards, np.ones(len(rewards))), Discounted(gamma)).values
 
 
-def discounted_visits(chain: sparse.sparray, start: Floats, gamma: float, tolerance: float = _TOLERANCE) -> Floats:
+def discounted_visits(
+    chain: sparse.sparray, start: Floats, gamma: float, tolerance: float = TOLERANCE
+) -> Floats:
     """start (I - gamma P)^-1: the expected discounted number of visits to each state."""
     gamma = min(gamma, _LARGEST_DISCOUNT)
     if (found := _quick_sum(chain, start, gamma, tolerance, from_left=True)) is not None:

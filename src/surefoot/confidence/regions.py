@@ -55,8 +55,8 @@ def first_states(evidence: Evidence) -> Outcomes:
     return Outcomes(np.array([0, len(seen)]), seen, np.zeros(len(seen)), evidence.starts[seen])
 
 
-def share_of_each_row(evidence: Evidence, scope: Scope) -> float:
-    """The share of a region's chance of failure that each row may take."""
+def share_of_each_pair(evidence: Evidence, scope: Scope) -> float:
+    """The share of a region's chance of failure that each pair, and the start, may take."""
     if scope.states_complete:
         return 1 / (evidence.layout.n_pairs + scope.learns_start)
     return open_ended_share(int(np.count_nonzero(evidence.tried)) + scope.learns_start)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from surefoot.confidence.choices import Choices
 from surefoot.confidence.inner import back_up, best_pairs
-from surefoot.confidence.linear import discounted_sum
+from surefoot.confidence.linear import TOLERANCE, discounted_sum
 from surefoot.confidence.regions import Balls, Region
 from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import END, Bools, Floats, Ints, entries
@@ -31,6 +31,7 @@ _NEWTON_STEPS = 100
 _EAGER_STEPS = 20
 _MOST_SWEEPS = 5_000
 _MOST_OUTCOMES_SWEPT = 2e8
+_ROUGH_STEP, _ROUGH_TOLERANCE, _ROUGH_SWEEPS = 0.05, 1e-4, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +171,8 @@ class Operator:
 
     def newton_step(self, residual: Floats, is_free: Bools) -> Floats:
         """Solve x = residual + T' x, with T' the slope at the last call; x is 0 unless free."""
-        return discounted_sum(self._slope(is_free), residual, self.gamma)
+        tolerance = _ROUGH_TOLERANCE if self.region.evidence.is_rough else TOLERANCE
+        return discounted_sum(self._slope(is_free), residual, self.gamma, tolerance)
 
     def _slope(self, is_free: Bools) -> sparse.coo_array:
         """The worst-case chain behind the last result."""
@@ -201,7 +203,7 @@ def _bound(operator: Operator) -> RobustValues:
         values, pairs = _backward_pass(operator, criterion.steps)
         value = operator.from_start(values)
     else:
-        values = _fixed_point(operator)
+        values = (_rough_point if operator.region.evidence.is_rough else _fixed_point)(operator)
         value, pairs = operator.from_start(values), operator.taken[0][:, 0]
     value = float(np.clip(value, *operator.scope.value_range()))
     policy = operator.policy or Choices.deterministic(pairs)
@@ -237,9 +239,28 @@ def _fixed_point(operator: Operator) -> Floats:
             return values
         # Changing both players' moves at once can cycle. Taking turns cannot.
         keep_actions = step >= _EAGER_STEPS and not is_settled and operator.side == LOWER
-        is_free = ((target > low) | (values > low)) & ((target < high) | (values < high))
-        values = np.clip(values + operator.newton_step(residual, is_free), low, high)
+        values = _newton_iterate(operator, values, target)
     return _rise_from_floor(operator)
+
+
+def _newton_iterate(operator: Operator, values: Floats, target: Floats) -> Floats:
+    """The next values, given the `target` of the operator's last call. They stay in range."""
+    low, high = operator.scope.value_range()
+    is_free = ((target > low) | (values > low)) & ((target < high) | (values < high))
+    change = operator.newton_step(np.clip(target, low, high) - values, is_free)
+    return np.clip(values + change, low, high)
+
+
+def _rough_point(operator: Operator) -> Floats:
+    """Values near the fixed point, on either side of it. They bound nothing."""
+    low, high = operator.scope.value_range()
+    values = np.full(operator.layout.n_states, (low + high) / 2)
+    for _ in range(_EAGER_STEPS):
+        previous, values = values, _newton_iterate(operator, values, operator(values))
+        # Actions are ranked by differences of values, however small those are beside the range.
+        if np.abs(values - previous).mean() <= _ROUGH_STEP * values.std() + _MARGIN * (high - low):
+            break
+    return values
 
 
 def _rise_from_floor(operator: Operator) -> Floats:
@@ -261,14 +282,17 @@ def _gain(operator: Operator) -> tuple[float, Floats]:
     low, high = operator.scope.value_range()
     values = best_values = np.zeros(operator.layout.n_states)
     best, is_free = -np.inf, np.ones(len(values), dtype=bool)
-    for step in range(_EAGER_STEPS + _sweeps_allowed(operator)):
+    sweeps, tolerance = _sweeps_allowed(operator), 1e-7
+    if operator.region.evidence.is_rough:
+        sweeps, tolerance = _ROUGH_SWEEPS, _ROUGH_TOLERANCE
+    for step in range(_EAGER_STEPS + sweeps):
         if step == _EAGER_STEPS:
             values = best_values
         residual = operator(values) - values
         rounding = 1e-14 * np.abs(values).max()
         if (gain := residual.min() - rounding) >= best:
             best, best_values = gain, values
-        if np.ptp(residual) <= 1e-7 * (high - low) + rounding:
+        if np.ptp(residual) <= tolerance * (high - low) + rounding:
             break
         residual -= residual.mean()
         # Damped sweeps take over if Newton's method has not settled; they converge when periodic.

@@ -41,7 +41,6 @@ from surefoot.offline.certify import (
     paid,
 )
 from surefoot.offline.checks import all_checks, all_doubts
-from surefoot.offline.checks.columns import undeclared_clusters
 from surefoot.offline.dataset import Dataset
 from surefoot.offline.estimate import estimate
 from surefoot.offline.leaves import crossed, in_leaves
@@ -196,7 +195,6 @@ def _evaluation(
     values, gains = (lower.value, upper.value), (0.0, 0.0)
     doubts = [*all_doubts(checks, dataset.log, dataset.declared), *lower.doubts, *upper.doubts]
     doubts += [*crossing(scope, *values), *doubts_of_ranges(dataset, choices, choices)]
-    doubts += undeclared_clusters(dataset.log)
     assumptions = list(scope.assumptions)
     if dataset.pools is None:
         assumptions.append(CHOSEN_BEFOREHAND)

@@ -33,7 +33,6 @@ from surefoot.offline.baseline import (
 )
 from surefoot.offline.certify import METHODS
 from surefoot.offline.checks import all_checks, all_doubts
-from surefoot.offline.checks.columns import undeclared_clusters
 from surefoot.offline.dataset import Dataset, criterion_for
 from surefoot.offline.estimate import Fold, estimate, held_out_folds
 from surefoot.offline.leaves import crossed, in_leaves
@@ -173,19 +172,20 @@ def _learned_in_leaves(
     name = baseline_name(baseline)
     reference = Baseline.of(tested, next(iter(rival), None), name=name, as_usual=as_usual)
     lifted = choices_of(rule, tested)
-    result = _learned(tested, method, reference, as_usual=as_usual, learner=lambda *_: lifted)
+    result = _learned(
+        tested,
+        method,
+        reference,
+        as_usual=as_usual,
+        learner=lambda *_: lifted,
+        shown=(dataset, choices),
+    )
     gains = np.full(len(fine), np.nan)
     if tested.held_out is not None and tested.held_out.evidence.tried.any():
         gains = state_gains(tested.held_out, lifted, reference.choices)[fine.state]
     rows = sum_into(len(leaves.states), leaves.state)
     means = sum_into(len(rows), leaves.state, gains) / np.maximum(rows, 1)
-    return replace(
-        result,
-        policy=policy,
-        support=_support(dataset, assess(dataset.whole, choices)),
-        best_guess=_best_guess(dataset),
-        leaves=leaves_of(policy, rows, means),
-    )
+    return replace(result, leaves=leaves_of(policy, rows, means))
 
 
 def _learned(
@@ -195,12 +195,14 @@ def _learned(
     *,
     as_usual: bool,
     learner: learners.Learner | None,
+    shown: tuple[Dataset, Choices] | None = None,
 ) -> LearnResult:
+    """`shown` is the log and the policy in the user's states, if they are tested in finer ones."""
     log, scope = dataset.log, dataset.scope
     checks = all_checks(log, dataset.declared)
     if baseline.check is not None and (as_usual or baseline.objection is None):
         checks.append(baseline.check)
-    doubts = [*all_doubts(checks, log, dataset.declared), *undeclared_clusters(log)]
+    doubts = all_doubts(checks, log, dataset.declared)
     best, certificate = certified(
         dataset, method, baseline, as_usual=as_usual, doubts=doubts, learner=learner
     )
@@ -211,8 +213,9 @@ def _learned(
     verdict, reasons = verdict_of(certificate, estimated)
     if verdict != "certified":
         reasons += explain.usual_notes(dataset, baseline)
+    own, choices = shown or (dataset, best.policy)
     result = LearnResult(
-        policy=best.policy.policy(dataset.layout, log.names, log.encoding),
+        policy=choices.policy(own.layout, own.log.names, own.log.encoding),
         certificate=certificate,
         estimate=estimated,
         verdict=verdict,
@@ -228,10 +231,10 @@ def _learned(
         ),
         criterion=scope.criterion,
         method=method,
-        support=_support(dataset, fitted),
+        support=_support(own, assess(own.whole, choices) if shown else fitted),
         checks=tuple(checks),
         reading=log.reading,
-        best_guess=_best_guess(dataset),
+        best_guess=_best_guess(own),
         changed_share=_changed_share(dataset, best.policy)
         if as_usual and not dataset.pools
         else None,

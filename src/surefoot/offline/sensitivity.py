@@ -16,7 +16,7 @@ from scipy.optimize import brentq
 
 from surefoot.confidence.bounds import Data
 from surefoot.confidence.choices import Choices
-from surefoot.model.arrays import Bools, Floats, Ints, sum_into
+from surefoot.model.arrays import Bools, Floats, Ints, entries, sum_into
 from surefoot.model.criteria import FiniteHorizon
 from surefoot.model.encoding import parts_of
 from surefoot.model.features import Feature, classes_of
@@ -51,12 +51,13 @@ def _value(model: PolicyModel, other: PolicyModel, strength: float, sign: int) -
     layout, size = model.evidence.layout, model.counts.n_pairs
     share = np.ones(size)
     share[: layout.n_pairs] = layout.shares(model.evidence.tried)
+    frequencies = model.counts.frequencies()
 
     def tilted(next_values: Floats, step: int) -> PolicyModel:
-        is_shared = model.weights(step) == other.weights(step)
+        weights = model.weights(step)
+        is_kept = (weights == 0) | (weights == other.weights(step))
         targets = sign * model.surprises(next_values)
-        frequencies = model.counts.frequencies()
-        chances = worst_chances(frequencies, targets, np.where(is_shared, 1.0, share), strength)
+        chances = worst_chances(frequencies, targets, np.where(is_kept, 1.0, share), strength)
         return model.with_chances(chances)
 
     scope = model.scope
@@ -75,14 +76,17 @@ def _value(model: PolicyModel, other: PolicyModel, strength: float, sign: int) -
 
 def worst_chances(frequencies: Outcomes, targets: Floats, share: Floats, strength: float) -> Floats:
     """The chances of each pair's outcomes that make its mean target least, given its `share`."""
-    pair, order = frequencies.pair, np.lexsort((targets, frequencies.pair))
-    chance = frequencies.weight[order]
+    pairs = np.flatnonzero(share < 1)
+    tilted, moved = frequencies.select(pairs), entries(frequencies.ptr, pairs)
+    moved = moved[np.lexsort((targets[moved], tilted.pair))]
+    chance, logged = frequencies.weight[moved], share[pairs][tilted.pair]
     below = np.cumsum(chance) - chance
-    below -= below[frequencies.ptr[pair]]
-    lowest = np.empty(len(order))
-    lowest[order] = np.clip(1 / (1 + strength) - below, 0.0, chance)
-    unseen = frequencies.weight / strength + (strength - 1 / strength) * lowest
-    return share[pair] * frequencies.weight + (1 - share[pair]) * unseen
+    below -= below[tilted.ptr[tilted.pair]]
+    lowest = np.clip(1 / (1 + strength) - below, 0.0, chance)
+    unseen = chance / strength + (strength - 1 / strength) * lowest
+    chances = frequencies.weight.copy()
+    chances[moved] = logged * chance + (1 - logged) * unseen
+    return chances
 
 
 def strongest_column(log: Log) -> tuple[str, float] | None:

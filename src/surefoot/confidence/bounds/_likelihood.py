@@ -14,7 +14,7 @@ from surefoot.confidence.regions import (
     Region,
     first_states,
     kl_balls,
-    share_of_each_row,
+    share_of_each_pair,
     with_start,
 )
 from surefoot.confidence.robust import lower_bound, upper_bound
@@ -49,8 +49,11 @@ class LikelihoodBall(Bound):
         """The guarantee of the ball's own policy. It counts distinct outcomes, in whole numbers."""
         evidence, seen = expected.evidence, expected.evidence.outcomes
         if evidence.pool is None:
-            columns = seen.pair, seen.next_state, seen.reward, rounded(seen.weight)
-            evidence = replace(evidence, outcomes=Outcomes.collect(seen.n_pairs, *columns))
+            counts = rounded(seen.weight)
+            kept = np.flatnonzero(counts)
+            columns = seen.next_state[kept], seen.reward[kept], counts[kept]
+            whole = Outcomes(np.searchsorted(kept, seen.ptr), *columns)
+            evidence = replace(evidence, outcomes=whole)
         regions = _regions(evidence, expected.scope, delta)
         return max(lower_bound(region, expected.scope).value for region in regions)
 
@@ -70,7 +73,7 @@ def likelihood_region(evidence: Evidence, scope: Scope, delta: float) -> Region:
     """The region that holds the true model, and so serves every policy at once."""
     starts = first_states(evidence)
     if evidence.pool is None:
-        nats = -np.log(delta * share_of_each_row(evidence, scope))
+        nats = -np.log(delta * share_of_each_pair(evidence, scope))
         pairs = _open_likelihood_balls(evidence.outcomes, nats)
     else:
         nats = np.log((evidence.pool.max() + 1 + scope.learns_start) / delta)

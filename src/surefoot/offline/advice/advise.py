@@ -22,7 +22,7 @@ from surefoot.model.layout import Layout
 from surefoot.model.limits import check_size
 from surefoot.model.log import Log
 from surefoot.model.notes import Note
-from surefoot.offline.advice.design import DepartureLimit, caution, design, optimism
+from surefoot.offline.advice.design import DepartureLimit, design
 from surefoot.offline.advice.model import LoggingModel
 from surefoot.offline.advice.projection import optimum_delta, project
 from surefoot.offline.advice.results import Advice, Priority
@@ -31,8 +31,6 @@ from surefoot.offline.dataset import Dataset
 _MOST_PAIRS = 20
 _MOST_PLANNED = 10**12
 _DEFAULT_STEPS = 100
-_OUTCOMES_PER_DESIGN = 2e6
-_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 24
 
 
 def advise(
@@ -122,12 +120,9 @@ def advise(
         raise SurefootError("The log took no action that is allowed. Check `allowed`.")
     model = LoggingModel(dataset.whole.evidence, dataset.scope, steps)
     limit = DepartureLimit.around(layout, dataset.tried(by_practice=True), max_departure)
-    work = len(model.outcomes.reward) * dataset.scope.steps
-    rounds = int(np.clip(min(12000/layout.n_states,_OUTCOMES_PER_DESIGN / work), _FEWEST_ROUNDS, _MOST_ROUNDS))
-    weights = design(model, limit, tried, episodes, delta, rounds)
-    widths = optimism(model, tried, delta).at(tried) + caution(model, tried, delta).at(tried)
+    weights, widths = design(model, limit, tried, episodes, delta, model.effort.rounds)
     visits = episodes * model.visits_per_episode(weights)
-    projection, notes = project(dataset, model, limit, weights, episodes, regret, rounds)
+    projection, notes = project(dataset, model, limit, weights, episodes, regret)
     return advice(
         logging_policy=replace(layout.mixed_policy(weights, names), encoding=log.encoding),
         pairs=_priorities(layout, widths, dataset.tried(), visits),

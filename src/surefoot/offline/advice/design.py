@@ -25,9 +25,8 @@ from surefoot.model.layout import Layout
 from surefoot.offline.advice.model import LoggingModel
 
 _STEPS_PER_ROUND = 2
-_MOST_IMPROVEMENTS = 6
 _TIE = 1e-9
-_TOLERANCE = 1e-5
+_TOLERANCE = 1e-3
 _WORTH_OF_EARNING = 0.01
 _CAUTION = 0.5
 _LONG_RUN = Discounted(0.99)
@@ -82,7 +81,9 @@ def optimism(model: LoggingModel, tried: Floats, delta: float) -> Width:
 def caution(model: LoggingModel, tried: Floats, delta: float) -> Width:
     """The width in `guaranteed`, along the policy that would be learned."""
     scope = _steering_scope(model)
-    bound = lower_bound(cautious_region(model.observed(tried), _CAUTION), scope)
+    # A single action of that policy which the batch neglects can cost the guarantee much.
+    expected = replace(model.observed(tried), is_rough=False)
+    bound = lower_bound(cautious_region(expected, _CAUTION), scope)
     return _width(model, scope, bound, -1.0, delta)
 
 
@@ -132,13 +133,15 @@ class DepartureLimit:
     def best(self, scores: Floats) -> Floats:
         """The policy that moves all that it may from the lowest scores to the highest."""
         state, firsts = self.layout.pair_state, self.layout.state_ptr[:-1]
+        top = np.maximum.reduceat(scores, firsts)[state]
+        winners = self.layout.shares((scores >= top - _TIE * np.abs(top)) * 1.0)
+        if (self.departure == 1).all():
+            return winners
         order = np.lexsort((scores, state))
         before = np.cumsum(self.base[order]) - self.base[order]
         spare = self.departure[state] - (before - before[firsts][state])
         moved = np.empty(len(state))
         moved[order] = np.where(spare > self.base[order] - _TIE, self.base[order], spare.clip(0))
-        top = np.maximum.reduceat(scores, firsts)[state]
-        winners = self.layout.shares((scores >= top - _TIE * np.abs(top)) * 1.0)
         return self.base - moved + self.layout.sum_by_state(moved)[state] * winners
 
 
@@ -149,14 +152,14 @@ def design(
     episodes: float,
     delta: float,
     rounds: int,
-) -> Floats:
-    """Each pair's probability in the next `episodes`, when each has been `tried` so far."""
-    layout, lower = model.layout, caution(model, tried, delta)
+) -> tuple[Floats, Floats]:
+    """Each pair's probability in the next `episodes`, and its width when it has been `tried`."""
+    layout, lower, upper = model.layout, caution(model, tried, delta), optimism(model, tried, delta)
 
     def visits_for(upper: Width | None) -> Floats:
         return _play(model, limit, tried, episodes, delta, rounds, lower, upper)
 
-    visits = visits_for(optimism(model, tried, delta))
+    visits = visits_for(upper)
     if lower.at(tried).sum() > _TIE * np.ptp(model.scope.value_range()) and _is_futile(
         model, tried, episodes * visits, delta
     ):
@@ -166,7 +169,8 @@ def design(
         visits += visits_for(None) + _occupancy(model, familiar)
     is_reached = layout.sum_by_state(visits)[layout.pair_state] > _TIE * visits.sum()
     elsewhere = limit.base if model.best_pairs is None else limit.best(model.best_pairs)
-    return layout.shares(np.where(is_reached, visits.clip(0), elsewhere))
+    weights = layout.shares(np.where(is_reached, visits.clip(0), elsewhere))
+    return weights, upper.at(tried) + lower.at(tried)
 
 
 def _play(
@@ -216,7 +220,7 @@ def _best_response(
     model: LoggingModel, limit: DepartureLimit, worth: Floats, weights: Floats
 ) -> Floats:
     """Policy iteration from `weights`, towards the logger that collects the most `worth`."""
-    for _ in range(_MOST_IMPROVEMENTS):
+    for _ in range(model.effort.improvements):
         earned = model.layout.sum_by_state(weights * worth)
         values = discounted_sum(model.chain(weights), earned, model.survival, _TOLERANCE)
         previous, weights = weights, limit.best(worth + model.survival * (model.matrix @ values))

@@ -15,11 +15,14 @@ from surefoot.confidence.linear import discounted_visits
 from surefoot.confidence.scope import Scope
 from surefoot.model.arrays import Floats, rounded, run_starts, sum_into
 from surefoot.model.outcomes import Outcomes
+from surefoot.offline.advice.effort import Effort
 from surefoot.offline.learners import plug_in
 
 _STRENGTHS = 2.0 ** np.arange(-2, 11)
 _LEAST_STRENGTH = 4
-_MOST_BORROWED = 32
+_FEWEST_BORROWED, _MOST_BORROWED = 2, 32
+_BORROWED_FREELY = 100_000
+"""All pairs together may borrow this many outcomes, and one more for each logged transition."""
 _REWARD_CELLS = 8
 _MOST_STEPS_FOLLOWED = 1_000
 
@@ -31,6 +34,7 @@ class LoggingModel(FittedModel):
         self.evidence, self.scope, self.steps = evidence, scope, steps
         outcomes, self._logged = smoothed(evidence)
         super().__init__(evidence.layout, outcomes)
+        self.effort = Effort.of(self.layout.n_states, len(outcomes.reward) * scope.steps)
         self.start = fitted_start(evidence, scope)
         """Where values are measured from."""
         self.starts = np.zeros(len(self.start)) if evidence.starts is None else evidence.starts
@@ -64,7 +68,10 @@ class LoggingModel(FittedModel):
         # Any slack tells the bounds that further data would not repeat these rewards.
         slack = self.evidence.slack or (1e-300 if self.has_continuous_rewards else 0.0)
         starts = np.round(self.entry * episodes)
-        return replace(self.evidence, outcomes=counts, starts=starts, slack=slack)
+        is_rough = self.effort.is_rough
+        return replace(
+            self.evidence, outcomes=counts, starts=starts, slack=slack, is_rough=is_rough
+        )
 
     def shared(self, per_pair: Floats) -> Floats:
         """Under known dynamics, each pair's sum over its pool of noise. Otherwise its own."""
@@ -98,7 +105,9 @@ def smoothed(evidence: Evidence) -> tuple[Outcomes, Floats]:
     lender = np.where(pools.totals > 0, np.arange(layout.n_states), pools.totals.argmax())
     imagined = np.maximum(borrowing_strength(evidence), tried == 0)
     borrowers = np.flatnonzero(imagined)
-    lent = _thinned(pools.frequencies()).select(lender[layout.pair_state[borrowers]])
+    affordable = (_BORROWED_FREELY + tried.sum()) / (len(borrowers) + 1)
+    most = int(np.clip(affordable, _FEWEST_BORROWED, _MOST_BORROWED))
+    lent = _thinned(pools.frequencies(), most).select(lender[layout.pair_state[borrowers]])
     # Counts are whole and halved shares are less than 1, so one merge keeps the two apart.
     columns = borrowers[lent.pair], lent.next_state, lent.reward, lent.weight / 2
     merged = seen + Outcomes.collect(layout.n_pairs, *columns)
@@ -125,9 +134,9 @@ def borrowing_strength(evidence: Evidence) -> float:
     return best if best >= _LEAST_STRENGTH else 0.0
 
 
-def _thinned(pools: Outcomes) -> Outcomes:
-    """The distributions, with each long one replaced by an even sample of it."""
-    is_long = (np.diff(pools.ptr) > _MOST_BORROWED)[pools.pair]
-    sampled = rounded(pools.weight * _MOST_BORROWED) / _MOST_BORROWED
+def _thinned(pools: Outcomes, most: int) -> Outcomes:
+    """The distributions, with each of over `most` outcomes replaced by an even sample of it."""
+    is_long = (np.diff(pools.ptr) > most)[pools.pair]
+    sampled = rounded(pools.weight * most) / most
     weight = np.where(is_long, sampled, pools.weight)
     return Outcomes.collect(pools.n_pairs, pools.pair, pools.next_state, pools.reward, weight)

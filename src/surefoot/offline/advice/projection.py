@@ -26,12 +26,6 @@ from surefoot.offline.learners import CANDIDATES, mildly_cautious, plug_in
 from surefoot.offline.proving import certified
 from surefoot.offline.split import ORDERED_SHARE
 
-_LEAST_GROWTH, _MOST_GROWTH = 2.0, 10.0
-_ROUNDS_PER_GROWTH = 48
-_FARTHEST = 1e6
-"""The look-ahead ends when the log has grown by this factor."""
-_ROUNDS_AHEAD = 1 / 2
-
 
 @dataclass(frozen=True)
 class Milestone:
@@ -87,7 +81,8 @@ class Forecaster:
         model, scope = self.model, self.model.scope
         whole = model.observed(data.tried.sum(axis=0), data.episodes.sum())
         training, held_out = data.halves(model)
-        policy, least, most = mildly_cautious(training, scope), -np.inf, np.inf
+        policy = mildly_cautious(replace(training, is_rough=False), scope)
+        least, most = -np.inf, np.inf
         for row, share in self.shares.items():
             evidence, delta = whole, share.delta
             if row.part == "held_out":
@@ -105,19 +100,15 @@ class Forecaster:
         """The certificate after one batch of the logger `weights`."""
         return self._milestone(self._with_batch(self._logged, weights, episodes))
 
-    def ahead(
-        self, limit: DepartureLimit, first: Floats, episodes: int, rounds: int
-    ) -> Iterator[Milestone]:
+    def ahead(self, limit: DepartureLimit, first: Floats, episodes: int) -> Iterator[Milestone]:
         """Now, after a batch of the logger `first`, and after ever larger batches on new advice."""
         yield self.now
         data = self._with_batch(self._logged, first, episodes)
         yield self._milestone(data)
-        # A model that affords few rounds of design affords few batches too.
-        growth = float(np.clip(_ROUNDS_PER_GROWTH / rounds, _LEAST_GROWTH, _MOST_GROWTH))
-        for _ in range(ceil(log10(_FARTHEST) / log10(growth))):
+        effort, delta = self.model.effort, optimum_delta(self.dataset)
+        for growth in effort.growths:
             size, tried = (growth - 1) * data.episodes.sum(), data.tried.sum(axis=0)
-            fewer = ceil(rounds * _ROUNDS_AHEAD)
-            weights = design(self.model, limit, tried, size, optimum_delta(self.dataset), fewer)
+            weights, _ = design(self.model, limit, tried, size, delta, effort.rounds_ahead)
             data = self._with_batch(data, weights, size)
             yield self._milestone(data)
 
@@ -164,7 +155,6 @@ def project(
     weights: Floats,
     episodes: int,
     regret: float | None,
-    rounds: int,
 ) -> tuple[Projection, list[Note]]:
     """What a batch of the logger `weights`, and more after it, would certify; and why not more."""
     layout, certificate = model.layout, certified(dataset, "auto")[1]
@@ -174,7 +164,7 @@ def project(
     fitted, margin, notes = _room_to_improve(dataset, certificate)
     for_regret, for_improvement = [], []
     path: list[Milestone] = []
-    for milestone in forecaster.ahead(limit, weights, episodes, rounds):
+    for milestone in forecaster.ahead(limit, weights, episodes):
         path.append(milestone)
         for_regret.append(milestone.regret / target if target else 0.0)
         for_improvement.append((fitted - milestone.guaranteed) / margin if margin > 0 else 0.0)

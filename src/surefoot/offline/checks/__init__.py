@@ -14,7 +14,7 @@ from surefoot.model.counts import Counts
 from surefoot.model.criteria import Average
 from surefoot.model.log import Log
 from surefoot.model.notes import Check, Note, failure_notes
-from surefoot.offline.checks.columns import check_columns
+from surefoot.offline.checks.columns import check_columns, undeclared_clusters
 from surefoot.offline.checks.dependence import Comparison
 from surefoot.offline.checks.drop_out import check_drop_out, dead_ends
 from surefoot.offline.checks.gaps import check_gaps
@@ -71,6 +71,7 @@ def _checks_of_the_model(log: Log, declared: Declarations) -> list[Check]:
 
 
 def all_doubts(checks: Iterable[Check], log: Log | Counts, declared: Declarations) -> list[Note]:
-    """The failed checks, and what the reader found. A declared start settles where to begin."""
+    """The failed checks, what the reader found, and clusters that were not declared."""
+    # A declared start settles where to begin.
     found = [note for note in log.doubts if note.topic != "starts" or declared.start is None]
-    return [*failure_notes(checks), *found]
+    return [*failure_notes(checks), *found, *undeclared_clusters(log)]

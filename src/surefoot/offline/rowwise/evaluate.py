@@ -48,7 +48,7 @@ def compare_on_experiment(
         )
     }
     checks, found = all_checks(dataset.log, declared), {}
-    shared = [*all_doubts(checks, log, declared), *judging.doubts_of_clusters(experiment)]
+    shared = [*all_doubts(checks, dataset.log, declared), *judging.doubts_of_clusters(experiment)]
     for (key, (values, gains)), rule in zip(proved.items(), rules, strict=False):
         followed = Followed.of(experiment, judged[key])
         doubts = [*shared, *crossing(scope, *values), *crossing(scope, *gains)]

@@ -6,7 +6,6 @@ import numpy as np
 
 from surefoot.model.estimate import Estimate
 from surefoot.model.notes import Note, number
-from surefoot.offline.checks.columns import undeclared_clusters
 from surefoot.offline.rowwise.estimates import Followed, interval, mean_and_error
 from surefoot.offline.rowwise.experiment import Experiment
 
@@ -43,8 +42,7 @@ def estimate(
 
 
 def doubts_of_clusters(experiment: Experiment) -> Iterator[Note]:
-    """The doubt, if clusters were not declared, or if the bounds leave out much of the log."""
-    yield from undeclared_clusters(experiment.dataset.log)
+    """The doubt, if the bounds leave out much of the log because its clusters are large."""
     cluster = experiment.held_out.rows.log.cluster
     if cluster is None:
         return

@@ -115,7 +115,7 @@ def _result(
     followed = Followed.of(experiment, judged[best])
     reference = None if rival is None else Followed.of(experiment, rival)
     checks = all_checks(experiment.dataset.log, declared)
-    doubts = all_doubts(checks, experiment.log, declared)
+    doubts = all_doubts(checks, experiment.dataset.log, declared)
     doubts += judging.doubts_of_clusters(experiment)
     doubts += judging.doubts(experiment, followed, "the policy")
     doubts += [] if reference is None else judging.doubts(experiment, reference, "the baseline")

@@ -8,7 +8,7 @@ from surefoot.confidence.bounds._bellman import region_of_rows
 from surefoot.confidence.bounds._wealth.unknowns import Unknowns
 from surefoot.confidence.choices import AS_USUAL, Choices
 from surefoot.confidence.evidence import Evidence
-from surefoot.confidence.regions import Region, share_of_each_row
+from surefoot.confidence.regions import Region, share_of_each_pair
 from surefoot.confidence.robust import LOWER, UPPER, Operator, lower_bound, upper_bound
 from surefoot.confidence.stream import Rows
 from surefoot.model.arrays import Floats, Ints, sum_into
@@ -82,7 +82,7 @@ def bellman_box(
     least_sum = 0.0
     for side, sign in enumerate(unknowns.signs):
         evidence, policy = _own_evidence(unknowns, side, observed)
-        share = share_of_each_row(evidence, unknowns.scope) / unknowns.scope.steps / len(low)
+        share = share_of_each_pair(evidence, unknowns.scope) / unknowns.scope.steps / len(low)
         region = region_of_rows(evidence, unknowns.scope, delta * share)
         if pinned is None:
             below, above = (_value_limits(unknowns, region, policy, way) for way in (LOWER, UPPER))
