@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from surefoot.model.arrays import Floats, Ints, owners
-from surefoot.solvers.jit import kernel, summing_kernel
+from surefoot.solvers.jit import kernel, signed, summing_kernel
 
 _PLAIN_STEPS, _AIDED_STEPS = 50, 300
 _DRIFT = 1e3
@@ -132,7 +132,7 @@ def _fill_factors(rows: _Rows, factors: _Factors, chance: Floats, met: Ints, lat
         source, through, share = rows, state, 1.0
         while True:
             for entry in range(source.ptr[through], source.ptr[through + 1]):
-                target = np.int64(source.column[entry])
+                target = signed(source.column[entry])
                 if met[target] != state:
                     chance[target], met[target] = 0.0, state
                     if target < state:
@@ -155,7 +155,7 @@ def _fill_factors(rows: _Rows, factors: _Factors, chance: Floats, met: Ints, lat
                 upper.column[n_upper], upper.weight[n_upper] = target, chance[target] / pivot
                 n_upper += 1
         lower.ptr[state + 1], upper.ptr[state + 1] = n_lower, n_upper
-        allowance = np.int64(rows.ptr[state + 1] - rows.ptr[state]) + _FILL
+        allowance = signed(rows.ptr[state + 1] - rows.ptr[state]) + _FILL
         excess = (n_lower + n_upper - before) / allowance - 1
         small = min(max(small * (1 + 0.2 * excess), 1e-10), 0.1)
 
