@@ -71,6 +71,16 @@ def test_however_the_files_divide_the_episodes(tmp_path, frame, part):
     assert executor.submitted >= len(list(tmp_path.iterdir())) + 3
 
 
+def test_workers_see_the_column_that_folders_hold(tmp_path):
+    for episode in (1, 2):
+        (folder := tmp_path / f"episode={episode}").mkdir()
+        (folder / "part.csv").write_text("time,state,action,reward\n1,a,go,0\n2,b,go,1\n")
+    with Recording(2) as executor:
+        counts = sf.count_log(tmp_path, last_row="ended", rows_at_once=2, executor=executor)
+    assert counts == sf.Counts.from_log(sf.read_log(tmp_path, last_row="ended"))
+    assert len(counts) == 4
+
+
 def test_a_dask_cluster_gives_the_local_counts(tmp_path, frame):
     files = write_parts(tmp_path, frame, lambda row: row // 135)
     options = {"last_row": "ended", "where": {"episode": lambda number: number != 3}}

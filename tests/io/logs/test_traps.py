@@ -170,3 +170,11 @@ def test_the_limit_on_bytes(tmp_path, monkeypatch):
     monkeypatch.setattr("surefoot.io.logs.read.MAX_LOG_BYTES", 100)
     with pytest.raises(sf.SurefootError, match=r"bytes of log.*limit of 100.*count_log"):
         read(tmp_path, CLEAN)
+
+
+def test_slips_in_features_are_reported(tmp_path):
+    rows = zip([1, 2, 3, 4, "about 5"], ["low", "LOW", *"aaa"], "xxxxx", range(5), strict=True)
+    text = as_text([["dose", "level", "action", "reward"], *rows])
+    said = warnings(read(tmp_path, text, features=["dose", "level"], one_step=True))
+    assert '"dose" was read as labels, since "about 5" is not a number' in said
+    assert '"LOW" and "low" were kept apart' in said

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.io.tables.labels import Coded, as_list, blocks, compacted, recoded
+from surefoot.io.tables.labels import blocks, compacted, recoded
 from surefoot.io.tables.numbers import numbers
-from surefoot.io.tables.table import Table
+from surefoot.io.tables.table import Coded, Table
 from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.model.encoding import Bins
 from surefoot.model.errors import SurefootError
 from surefoot.model.features import number_text
-from surefoot.model.labels import MISSING
+from surefoot.model.labels import MISSING, plain
 
 _MOST_BINS = 2**52
 _FEW_FRACTIONS, _MANY_FRACTIONS = 20, 10_000
@@ -43,7 +43,7 @@ def read_binned(
 
 def in_order_of(bins: Bins, columns: list[Coded]) -> list[Coded]:
     """Columns that hold the labels of bins, with those in rising order and not by their letters."""
-    labels = as_list(columns[0].labels)
+    labels = plain(columns[0].values)
     order = np.argsort([bins.index(label) or 0 for label in labels], kind="stable")
     rising = [labels[at] for at in order]
     return [Coded(recoded(each.codes, np.argsort(order), len(order)), rising) for each in columns]
@@ -65,7 +65,7 @@ def _keys(indices: Floats, low: float, high: float) -> Ints:
 
 def refuse_fractions_early(table: Table, column: str) -> None:
     """Refuse measurements on the first rows, before millions of them are made into labels."""
-    if table.n_rows > _GLANCE_ROWS and table.integer_range(column) is None:
+    if table.n_rows > _GLANCE_ROWS and column not in table.integers:
         head = table.query(column, "try_cast(replace(x, ',', '.') AS DOUBLE) AS value")
         query = (
             f"SELECT count(DISTINCT value) FROM ({head} LIMIT {_GLANCE_ROWS}) WHERE value % 1 > 0"

@@ -16,7 +16,7 @@ from surefoot.io.logs.pairing import Pairing
 from surefoot.io.logs.raw_columns import MOST_ROWS_OF_UNUSED, with_features
 from surefoot.io.logs.rows import Rows, Vocabulary, read_rows
 from surefoot.io.logs.selection import Selection
-from surefoot.io.tables.labels import as_list, gathered, presence
+from surefoot.io.tables.labels import gathered, presence
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import END, Bools, Ints, pointers
 from surefoot.model.labels import MISSING, Labels
@@ -156,6 +156,6 @@ def _seen(labels: Any, kind: str, *columns: Ints) -> tuple[Labels, NDArray[np.in
     """The labels that occur, and each code's position among them. Any other code gives -1."""
     is_seen = presence(len(labels), *columns)
     check_size(int(is_seen.sum()), MAX_STATES, f"{kind}s", "Group them with --bin.")
-    seen = Labels(as_list(labels_at(labels, np.flatnonzero(is_seen))), kind)
+    seen = Labels(labels_at(labels, np.flatnonzero(is_seen)), kind)
     positions = np.where(is_seen, np.cumsum(is_seen) - 1, MISSING)
     return seen, np.append(positions, END).astype(np.int32)

@@ -14,7 +14,7 @@ from surefoot.io.logs.merging import counts_of, merged
 from surefoot.io.logs.options import LogOptions, resolve
 from surefoot.io.logs.read import foreign_log, no_transitions, open_log
 from surefoot.io.tables.shares import key_hashes, shares
-from surefoot.io.tables.sources import files_of, is_files, open_table
+from surefoot.io.tables.sources import files_of, is_files, open_table, partition_names
 from surefoot.model.counts import CLUSTERED, Counts
 from surefoot.model.errors import SurefootError, whole_number
 from surefoot.solvers.progress import progress_bar
@@ -60,6 +60,8 @@ def count_log(
     rows_at_once = whole_number(rows_at_once, "rows_at_once", least=1)
     if (log := foreign_log(source, request)) is not None:
         return Counts.from_log(log)
+    if is_files(source):
+        request = replace(request, partitions=tuple(partition_names(files_of(source))))
     count = partial(_count, request=request, rows_at_once=rows_at_once)
     if executor is None or not is_files(source):
         results: Iterable[list[Counts]] = [count(_Task(source))]
@@ -120,7 +122,7 @@ def _count(task: _Task, request: LogOptions, rows_at_once: int) -> list[Counts]:
 
 def _survey(path: Path, request: LogOptions) -> tuple[int, NDArray[np.uint64] | None]:
     """A file's number of rows, and the hashes of its episodes if it has a column for them."""
-    with open_table(path, request.expected, request.spelling) as table:
+    with open_table(path, request.expected, request.spelling, request.mentioned) as table:
         keys = resolve(table, request).episode
         if not keys:
             return 0, None

@@ -9,7 +9,6 @@ import numpy as np
 
 from surefoot.io.logs.options import Columns, Design
 from surefoot.io.logs.selection import Selection, read_keys
-from surefoot.io.tables.labels import as_list
 from surefoot.io.tables.numbers import not_a_number, numbers
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools, Floats, Ints, owners
@@ -134,5 +133,5 @@ def with_clusters(table: Table, columns: Columns, log: Log, rows: Ints) -> Log:
             "Choose clusters that hold whole episodes."
         )
     used, cluster = np.unique(codes[firsts], return_inverse=True)
-    clusters = Labels(as_list(labels_at(coded.labels, used)), "cluster")
+    clusters = Labels(labels_at(coded.values, used), "cluster")
     return replace(log, clusters=clusters, cluster=cluster.astype(np.int32))

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from datetime import UTC, datetime, timedelta
+from functools import cache, cached_property, partialmethod
 from operator import ge, gt, le, lt
 from typing import Any
 
@@ -21,11 +22,29 @@ from surefoot.model.arrays import Bools, Floats
 from surefoot.model.errors import SurefootError, did_you_mean, listing
 from surefoot.model.labels import label_text, plain, quoted, sort_key
 
-_TYPED = re.compile(r"(.+?)(!=|<=|>=|==?|<|>)(.*)", re.S)
+_TYPED = re.compile(r"(.+?)(!=|<>|<=|>=|==?|<|>)(.*)", re.S)
 _PIECE = re.compile(r'(?:^|,)(\s*"(?:[^"]|"")*"\s*(?=,|$)|[^,]*)')
 _ORDERINGS = {"<": lt, "<=": le, ">": gt, ">=": ge}
+_SYNONYMS = {"==": "=", "<>": "!="}
 _ZONE = r"(?i)(:\d\d(?:\.\d+)?(?: ?[ap]m)?) ?(?:utc|gmt)?[-+]\d\d:?(?:\d\d)?$"
 _CALENDAR = {name.lower()[:3] for name in (*calendar.month_name[1:], *calendar.day_name)}
+_GRADES = re.compile(
+    r"(very )?(none|low|mid|med|medium|high|mild|moderate|severe|small|large|poor|fair|good)", re.I
+)
+_NO_ALPHABET = re.compile(
+    rf"\d\d?[-/.]\d\d?\.?|([td]|\w+ )-\d+|\d+\W?({'|'.join(_CALENDAR)})[a-z]*"
+    rf"|({'|'.join(_CALENDAR)})[a-z]*\W?\d+",
+    re.I,
+)
+"""Days with no year, and countdowns."""
+_PERIODS = {
+    # The NumPy unit, and how a filter spells such a period.
+    "year": ("Y", r"\d{4}"),
+    "quarter": ("3M", r"[\d -]*q[\d -]+"),
+    "week": ("W", r"[\d -]*w[\d -]+"),
+    "month": ("M", r"\d{4}[-/.]\d\d?|(\d\d?|[a-z]{3,})[-/. ]\d{4}"),
+    "day": ("D", r"[^:]*(?<![ap]m)"),
+}
 _MOST_PIECES_JOINED = 4
 
 Test = Callable[[Any], Any]
@@ -53,7 +72,7 @@ def parse_where(options: Iterable[str]) -> dict[str, list[Condition]]:
                 f"--where {option}: write a column, then one of = != < <= > >=, then a value, "
                 "as in group=4 or group=1,2,3."
             )
-        column, operator, text = match[1].strip(), match[2].replace("==", "="), match[3]
+        column, operator, text = match[1].strip(), _SYNONYMS.get(match[2], match[2]), match[3]
         # The pattern cannot tell the start from an empty first piece without this space.
         pieces = [_unquoted(text)] if operator in _ORDERINGS else _PIECE.findall(" " + text)
         where.setdefault(column, []).append(Condition(operator, tuple(pieces), is_typed=True))
@@ -76,7 +95,7 @@ def conditions(test: Any) -> list[Condition | Test]:
 
 
 def _as_text(value: Any) -> str:
-    if value is None:
+    if value is None or (isinstance(value, float) and np.isnan(value)):
         return ""
     return words.cleaned(label_text(value if isinstance(value, np.datetime64) else plain(value)))
 
@@ -92,13 +111,6 @@ def picks_one_value(where: Mapping[str, Any], table: Table | None = None) -> boo
             if len(test.values) != 1:
                 return False
     return True
-
-
-def matching(table: Table, where: Mapping[str, Any], *, may_be_none: bool) -> Bools:
-    """The rows that pass every test."""
-    passes = passes_by_column(table, where, may_be_none=may_be_none)
-    is_kept: Bools = np.logical_and.reduce(list(passes.values()))
-    return is_kept
 
 
 def passes_by_column(
@@ -124,6 +136,26 @@ def passes_by_column(
     text = f"Kept the {is_kept.sum():,} of {table.n_rows:,} rows where {' and '.join(clauses)}."
     table.remarks.append(f"{text} Alone, {' and '.join(counts)}." if counts[1:] else text)
     return by_column
+
+
+class _DateText(str):
+    """A date's text for the user's function, in which `day >= "2024-06-01"` compares dates."""
+
+    row: int
+    passing: Callable[[str, str], Bools]
+
+    def __new__(cls, text: str, row: int, passing: Callable[[str, str], Bools]) -> "_DateText":
+        date = super().__new__(cls, text)
+        date.row, date.passing = row, passing
+        return date
+
+    def _compare(self, operator: str, other: object) -> Any:
+        return self.passing(operator, other)[self.row] if isinstance(other, str) else NotImplemented
+
+    __lt__ = partialmethod(_compare, "<")
+    __le__ = partialmethod(_compare, "<=")
+    __gt__ = partialmethod(_compare, ">")
+    __ge__ = partialmethod(_compare, ">=")
 
 
 class _Column:
@@ -176,7 +208,7 @@ class _Column:
 
     def _is_one_value(self, pieces: list[str]) -> bool:
         text = words.cleaned(",".join(pieces))
-        if len(pieces) == 1 or self.table.is_integer(self.name):
+        if len(pieces) == 1 or self.name in self.table.integers:
             return False
         is_decimal = bool(re.fullmatch(r"\D*[\d.]+,\d+\D*", text)) and self._has_decimal_commas
         is_found = text in self._texts or (self._kind != "label" and self._holds(text))
@@ -187,6 +219,11 @@ class _Column:
                 f"Put each in quotes: '{self.name}=\"{text}\"' or '{self.name}={apart}'."
             )
         return is_found or is_decimal
+
+    @cached_property
+    def _has_error_cells(self) -> bool:
+        query = self.table.query(self.name, f"bool_or(prefix(cell, '{words.UNREAD}'))")
+        return self.table.types[self.name] == "VARCHAR" and self.table.database.rows(query)[0][0]
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
@@ -201,9 +238,7 @@ class _Column:
 
     def passing(self, test: Condition | Test, wanted: Bools) -> Bools:
         """Which rows pass. A cell that cannot be read is refused only in a `wanted` row."""
-        if self.table.type_of(self.name) == "VARCHAR" and any(
-            p.has_error_cells for p in self.table.parts
-        ):
+        if self._has_error_cells:
             named = test.values if isinstance(test, Condition) else ()
             is_named = self._rows(text.lstrip(words.UNREAD) in named for text in self._texts)
             self.table.refuse_errors(self.name, wanted & ~is_named)
@@ -211,7 +246,7 @@ class _Column:
             return self._satisfying(test)
         if test.operator in _ORDERINGS:
             # Files that were joined end to end repeat their header.
-            if self.table.type_of(self.name) == "VARCHAR":
+            if self.table.types[self.name] == "VARCHAR":
                 wanted = wanted & (self.table.compute(self.name, "coalesce(x, '')") != self.name)
             return self._comparing(test, wanted)
         is_equal = np.zeros(len(wanted), dtype=bool)
@@ -230,7 +265,10 @@ class _Column:
         truth = TRUTHS.get(value.lower())
         if truth is not None and all(text.lower() in TRUTHS for text in self._texts if text):
             return self._rows(TRUTHS.get(text.lower()) == truth for text in self._texts)
-        if truth is None and not re.search(r"\d", value):
+        if not value and self._kind != "label":
+            return self._rows(text.lower() in words.NO_VALUE for text in self._texts)
+        # Nanoseconds are finer than a moment, so only their text tells them apart.
+        if (truth is None and not re.search(r"\d", value)) or re.search(r":\d\d\.\d{7}", value):
             return rows
         try:
             if self._kind == "date":
@@ -253,13 +291,14 @@ class _Column:
         point, comma = (float(with_decimal(small, "value", mark)[0]) for mark in ".,")
         if not np.isfinite(point) or not np.isfinite(comma) or point == comma:
             return next((each for each in (point, comma) if np.isfinite(each)), np.nan)
-        if not self._has_decimal_commas:
+        is_unsaid = self.name in self.table.integers and not self.table.has_decimal_points
+        if not self._has_decimal_commas and not is_unsaid:
             return point
         if "," in value:
             return comma
         if is_typed:
             raise SurefootError(
-                f'--where: "{self.name}" has decimal commas, so {value} could be {comma:.12g} or '
+                f'--where: "{self.name}" takes decimal commas, so {value} could be {comma:.12g} or '
                 f"{str(point).replace('.', ',')}. Write one of those."
             )
         return point
@@ -271,16 +310,43 @@ class _Column:
         text = f"regexp_replace(x, '{_ZONE}', '\\1')" if is_local else "x"
         if not any(re.search(_ZONE, cell) for cell in self.table.head(self.name, wanted)):
             text = "x"
-        column = dates.read_dates(self.table, self.name, wanted, text)
-        small, one = table_of(self.table, [value]), np.ones(1, dtype=bool)
+        moments, order = dates.read_dates(self.table, self.name, wanted, text)
+        if "ZONE" in self.table.types[self.name] and not has_zone:
+            self.table.remarks.append(f'"{self.name}" has a time zone, so {value} was read as UTC.')
+        moment = self._moment(value, order)
+        return self._as_finely_as(value, moment, moments), moment
+
+    def _moment(self, value: str, order: str | None) -> float:
+        is_year = re.fullmatch(r"\d{4}", value) and not self._follows_format(value)
+        small = table_of(self.table, [f"{value}-01-01" if is_year else value])
+        one = np.ones(1, dtype=bool)
         try:
-            if column.order:
-                bound = dates.in_order(small, "value", one, [column.order])
-            else:
-                bound = dates.read_dates(small, "value", one)
+            if order:
+                return float(dates.in_order(small, "value", one, [order])[0][0])
+            return float(dates.read_dates(small, "value", one)[0][0])
         except SurefootError:
             raise self._unreadable(value, "a date that can be read in only one way") from None
-        return column.microseconds, float(bound.microseconds[0])
+
+    def _as_finely_as(self, value: str, moment: float, moments: Floats) -> Floats:
+        """2024-06-30 stands for that whole day, 2024-06 for its month, and 09:30 for any day's."""
+        if not np.isfinite(moment) or self._follows_format(value):
+            return moments
+        is_known = np.isfinite(moments)
+        if 0 <= moment < dates.DAY and re.match(r"\d\d?(:| ?[ap]m)", value, re.I):
+            is_dated = is_known & (np.abs(moments) > 366 * dates.DAY)
+            return np.mod(moments, dates.DAY, where=is_dated, out=moments)
+        for period, (unit, pattern) in _PERIODS.items():
+            if re.fullmatch(pattern, value, re.I):
+                starts = _starts(moments[is_known], unit)
+                if ((starts == moment) & (moments[is_known] != moment)).any():
+                    self.table.remarks.append(f"In the filter, {value} is that whole {period}.")
+                moments[is_known] = starts
+                break
+        return moments
+
+    def _follows_format(self, value: str) -> bool:
+        small = table_of(self.table, [value])
+        return bool(dates.given_format(small, "value", np.ones(1, dtype=bool)))
 
     def _comparing(self, test: Condition, wanted: Bools) -> Bools:
         table, compare, (value,) = self.table, _ORDERINGS[test.operator], test.values
@@ -290,6 +356,7 @@ class _Column:
             values = marked_numbers(table, self.name, wanted)[0]
             if (is_bad := np.isinf(values) & wanted).any():
                 raise not_a_number(table, int(is_bad.argmax()), self.name)
+            self._refuse_bare_percentage(value, bound, values)
             if abs(bound) >= 2**53 and value.isdecimal():
                 exact = f"try_cast(x AS HUGEINT) {test.operator} {value}"
                 return table.compute(self.name, f"coalesce({exact}, false)")
@@ -306,6 +373,15 @@ class _Column:
             usual = Reading("", values, is_numeric=is_numeric)
             self._refuse_doubt(test, passes, wanted & is_filled, usual)
         return passes
+
+    def _refuse_bare_percentage(self, value: str, bound: float, values: Floats) -> None:
+        if "%" in value or bound <= max(values.max(where=np.isfinite(values), initial=0), 1):
+            return
+        if any(text.endswith("%") for text in self.table.head(self.name, self._every)):
+            raise SurefootError(
+                f'--where: "{self.name}" holds percentages, so {value} would mean '
+                f"{100 * bound:.12g}%. Write {value}% if you mean that."
+            )
 
     def _refuse_doubt(self, test: Condition, passes: Bools, wanted: Bools, usual: Reading) -> None:
         """12302023 is less than 01012024 as a date, though not as a number."""
@@ -324,11 +400,15 @@ class _Column:
     def _comparing_text(self, test: Condition) -> Bools:
         """By the alphabet, but with "week 9" before "week 10"."""
         filled = {text for text in self._texts if text}
-        if all(text.lower()[:3] in _CALENDAR for text in (*filled, *test.values)):
+        is_named = all(t.lower()[:3] in _CALENDAR or _GRADES.fullmatch(t) for t in filled)
+        is_timed = 2 * sum(bool(_NO_ALPHABET.fullmatch(text)) for text in filled) > len(filled)
+        if is_named or is_timed:
             raise SurefootError(
                 f'--where: "{self.name}" holds names, which {test.operator} would compare by the '
-                f"alphabet. List those to keep, as in {self.name}={','.join(sorted(filled)[:2])}."
+                f"alphabet. List those to keep, as in {self.name}={','.join(sorted(filled)[:2])}"
+                + (", or give their --date-format." if is_timed else ".")
             )
+        self.table.remarks.append(f'"{self.name}" holds text, and was compared by the alphabet.')
         rank = {text: at for at, text in enumerate(in_natural_order({*filled, *test.values}))}
         compare, bound = _ORDERINGS[test.operator], rank[test.values[0]]
         return self._rows(bool(text) and compare(rank[text], bound) for text in self._texts)
@@ -339,6 +419,8 @@ class _Column:
         for values in self._forms():
             try:
                 return self._rows(value not in ("", None) and bool(test(value)) for value in values)
+            except SurefootError:
+                raise
             except Exception as error:
                 errors.append(error)
         raise SurefootError(
@@ -352,18 +434,33 @@ class _Column:
         is_number = is_text and self._kind == "number" and not np.isinf(self._numbers[0]).any()
         if is_number and not is_code:
             yield self._distinct(self._numbers[0])
-        yield self._labels
+        is_date = is_text and self._kind == "date"
+        yield self._dated_texts() if is_date else self._labels
         if is_number and is_code:
             yield self._distinct(self._numbers[0])
         if self._kind == "date":
-            moments = dates.read_dates(self.table, self.name, self._every).microseconds
+            moments, _ = dates.read_dates(self.table, self.name, self._every)
             self.table.refuse(np.isinf(moments), self.name, NOT_A_DATE)
-            each = [
-                None if at is None else np.datetime64(int(at), "us").item()
-                for at in self._distinct(moments)
-            ]
+            if "ZONE" in self.table.types[self.name]:
+                self.table.remarks.append(f'The test of "{self.name}" was given its times in UTC.')
+            spans = [at if at is None else timedelta(0, 0, at) for at in self._distinct(moments)]
+            if self.table.types[self.name] == "INTERVAL":
+                yield spans
+            each = [None if span is None else datetime(1970, 1, 1) + span for span in spans]
             yield each
             yield [moment and moment.date() for moment in each]
+            yield [moment and moment.replace(tzinfo=UTC) for moment in each]
+
+    def _dated_texts(self) -> list[Any]:
+        row_of = np.zeros(len(self._texts), dtype=int)
+        row_of[self._cells.codes] = np.arange(self.table.n_rows)
+
+        @cache
+        def passing(operator: str, value: str) -> Bools:
+            return self._comparing(Condition(operator, (value,)), self._every)
+
+        pairs = zip(self._texts, row_of, strict=True)
+        return [_DateText(text, row, passing) for text, row in pairs]
 
     def _distinct(self, values: Floats) -> list[float | None]:
         """From a number for each row, a number or None for each distinct cell."""
@@ -373,6 +470,8 @@ class _Column:
 
     def _unreadable(self, value: str, what: str) -> SurefootError:
         remedy = "Write it as in 2024-06-30." if "date" in what else "Write it as the cells are."
+        if self.table.types[self.name] == "INTERVAL":
+            what, remedy = "a duration", "Write hours and minutes, as in 36:00."
         return SurefootError(f'--where: "{value}" is not {what}, as "{self.name}" needs. {remedy}')
 
     def nothing_left(self, clauses: list[str], test: Condition | Test) -> SurefootError:
@@ -382,10 +481,19 @@ class _Column:
         if isinstance(test, Condition) and test.operator == "=" and test.values:
             is_absent = test.values[0] not in map(label_text, labels)
             hint = did_you_mean(test.values[0], labels) if is_absent else ""
+            if is_absent and test.values[0].startswith(("<", ">")):
+                hint = " To compare, write >= or <=; in Python, give a function."
         return SurefootError(
             f"{self.table.name} has no row where {' and '.join(clauses)}.{hint}"
             f" That column holds {listing(map(quoted, labels), 8) or 'nothing'}."
         )
+
+
+def _starts(moments: Floats, unit: str) -> Floats:
+    """The start of each moment's period. NumPy's weeks begin on Thursdays."""
+    shift = 3 * dates.DAY if unit == "W" else 0
+    periods = (moments + shift).astype(np.int64).astype("M8[us]").astype(f"M8[{unit}]")
+    return periods.astype("M8[us]").astype(np.int64).astype(np.float64) - shift
 
 
 def _is_plain_number(text: str) -> bool:

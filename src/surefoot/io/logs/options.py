@@ -44,6 +44,8 @@ class LogOptions:
     where: Mapping[str, Any] | None = None
     noise: str | None = None
     spelling: Spelling = field(default_factory=Spelling)
+    partitions: tuple[str, ...] = ()
+    """The folders' columns in the whole log, where only some of its files are being read."""
 
     def __post_init__(self) -> None:
         if self.last_row not in (None, "ended", "cut"):
@@ -88,7 +90,7 @@ class LogOptions:
     def of(**arguments: Any) -> LogOptions:
         """The options given by `read_log`'s keyword arguments."""
         known = [*LogOptions.__dataclass_fields__, *Spelling.__dataclass_fields__]
-        known.remove("spelling")
+        known = [name for name in known if name not in ("spelling", "partitions")]
         for name in arguments.keys() - known:
             raise SurefootError(f'read_log has no argument "{name}".{did_you_mean(name, known)}')
         spelled = {key: arguments.pop(key, None) for key in Spelling.__dataclass_fields__}
@@ -113,6 +115,14 @@ class LogOptions:
         names = [name for role in _ROLES for name in self.named(role) or (role,)]
         names += self.named("features") or ()
         return names + [part for name in names if "," in name for part in name.split(",")]
+
+    @property
+    def mentioned(self) -> list[str]:
+        """The columns that the user named, and that a folder's name may therefore supply."""
+        roles = (*_ROLES, "truncated", "noise", "features", "propensity", "cluster")
+        names = [name for role in roles for name in self.named(role) or ()]
+        names += [*map(str, self.where or ()), *self.partitions]
+        return [part for name in names for part in (name, *name.split(","))]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -307,6 +317,8 @@ def _check_roles(columns: Columns) -> None:
 def _has_costs(table: Table, options: LogOptions) -> bool:
     if options.reward or options.cost:
         return bool(options.cost)
+    if table.find("reward") and table.find("cost") in table.parts[0].partitions:
+        return False
     if table.find("reward") and table.find("cost"):
         raise SurefootError(
             f'{table.name} has both a "reward" and a "cost" column. '

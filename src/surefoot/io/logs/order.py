@@ -8,7 +8,6 @@ from surefoot.io.logs.options import Columns
 from surefoot.io.logs.rows import ONE_STEP_HINT, Rows
 from surefoot.io.logs.selection import Selection, with_final_rows
 from surefoot.io.logs.sorting import episode_order
-from surefoot.io.tables.labels import gathered
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools
 from surefoot.model.errors import SurefootError
@@ -101,6 +100,9 @@ def _are_separate_draws(table: Table, rows: Rows, is_repeat: Bools) -> bool:
     if rows.next_state is None:
         return False
     is_given = rows.next_state[:-1] != MISSING
+    if rows.truncated is not None:
+        # As in Gymnasium, either flag is followed by a reset.
+        is_given &= ~(rows.truncated | rows.terminal)[:-1]
     breaks = int((is_given & (rows.next_state[:-1] != rows.state[1:])).sum())
     if not breaks and not is_repeat.any():
         return False
@@ -144,10 +146,7 @@ def _repeated_time(table: Table, columns: Columns, first: int, second: int) -> S
 
 def _check_files(table: Table, rows: Rows, is_last: Bools) -> None:
     """An episode may go on in another file only if times say how the pieces fit."""
-    part = np.repeat(
-        np.arange(len(table.parts), dtype=np.min_scalar_type(len(table.parts))), table.part_sizes
-    )
-    part = part if rows.origin is None else gathered(part, rows.origin)
+    part = table.part_of(rows.source(np.arange(len(is_last), dtype=np.int32)))
     crossings = np.flatnonzero((part[1:] != part[:-1]) & ~is_last[:-1])
     if rows.episode is None:
         crossings = crossings[~rows.terminal[crossings]]

@@ -37,7 +37,7 @@ def preview(source: Any, options: LogOptions, count: int) -> Preview:
             places["file"] = [table.parts[at].name for at in table.part_of(rows)]
         places["row"] = [str(number) for number in table.row_numbers(rows.astype(np.int64))]
         if columns.time:
-            places["time"] = table.texts(rows, columns.time)
+            places["time"] = [table.text(row, columns.time) for row in rows]
     return _laid_out(log, shown, places)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -12,10 +13,10 @@ from surefoot.io.logs.experiment import marked
 from surefoot.io.logs.options import Columns
 from surefoot.io.logs.selection import silent
 from surefoot.io.saved_note import NOTE_COLUMN
-from surefoot.io.tables.labels import as_list, read_labels
-from surefoot.io.tables.numbers import NO_VALUE, numbers
+from surefoot.io.tables.labels import read_labels
+from surefoot.io.tables.numbers import numbers
 from surefoot.io.tables.table import Table
-from surefoot.io.tables.words import lookalikes
+from surefoot.io.tables.words import NO_VALUE, lookalikes
 from surefoot.model.arrays import Bools, Floats, Ints, sum_into
 from surefoot.model.errors import SurefootError
 from surefoot.model.features import Feature, Features, number_in
@@ -32,6 +33,7 @@ _MOST_UNUSED_CELLS = 2_000_000
 _LONGEST_UNUSED_LABEL = 200
 _GLANCE_ROWS = 1000
 _MANY_NUMBERS, _MOSTLY = 20, 0.9
+_NUMBERS_PER_SLIP = 5
 _LEAST_JUDGED, _MOST_JUDGED = 50, 20_000
 _LEAST_UNUSUAL_REWARDS = 20
 _NEAR_COPY = 0.98
@@ -40,7 +42,7 @@ _NAME_OF_A_KEY = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number))$|[a-z]I[Dd]$")
 
 def read_feature(table: Table, column: str, wanted: Bools) -> Feature:
     """A column as numbers if that is what its wanted rows hold, and otherwise as labels."""
-    kind = table.type_of(column)
+    kind = table.types[column]
     if kind.startswith(("DATE", "TIME", "INTERVAL")):
         raise SurefootError(
             f'{table.name}: the column "{column}" holds dates or times, and a rule on them would '
@@ -69,7 +71,7 @@ def read_feature(table: Table, column: str, wanted: Bools) -> Feature:
 def read_label_feature(table: Table, column: str, wanted: Bools) -> Feature:
     """A column as labels. How they are spelled is no fault of the log, so it draws no remark."""
     (coded,) = read_labels(silent(table), [(column, wanted)])
-    return Feature(coded.codes, Labels(as_list(coded.labels), "label"))
+    return Feature(coded.codes, Labels(coded.values, "label"))
 
 
 def with_features(table: Table, columns: Columns, log: Log, rows: Ints, final_rows: Ints) -> Log:
@@ -81,13 +83,29 @@ def with_features(table: Table, columns: Columns, log: Log, rows: Ints, final_ro
     features, finals = {}, {}
     for name in columns.features:
         column = read_feature(table, name, wanted)
-        if alike := lookalikes(list(column.labels or ())):
-            table.remarks.append(f'In "{name}", "{alike[0]}" and "{alike[1]}" were kept apart.')
+        table.remarks.extend(_slips(name, list(column.labels or ())))
         features[name] = column.take(rows)
         if is_cut.any():
             finals[name] = column.take(final_rows).blanked(~is_cut)
     table.remarks.extend(_suspicions(log, features))
     return replace(log, features=Features(features), final_features=Features(finals) or None)
+
+
+def _slips(name: str, labels: list[Any]) -> Iterator[Note]:
+    """A note if a feature's labels look alike, or would be numbers but for a few."""
+    if alike := lookalikes(labels):
+        yield Note(
+            f'In "{name}", "{alike[0]}" and "{alike[1]}" were kept apart.', "check", "reading"
+        )
+    texts = [label for label in labels if isinstance(label, str)]
+    words = [t for t in texts if not (t.isascii() and np.isfinite(number_in(t.replace(",", ""))))]
+    if words and len(texts) >= _NUMBERS_PER_SLIP * len(words):
+        yield Note(
+            f'The feature "{name}" was read as labels, since "{words[0][:60]}" is not a number. '
+            "If it is a measurement, fix that cell or empty it.",
+            "check",
+            "reading",
+        )
 
 
 def _suspicions(log: Log, features: dict[str, Feature]) -> Iterator[Note]:
@@ -168,7 +186,7 @@ def is_in_every_part(table: Table, name: str) -> bool:
 
 def _groups_or_numbers(table: Table, name: str, wanted: Bools) -> Feature | None:
     """Free text and labels that never repeat can show nothing, and are not worth their memory."""
-    if table.type_of(name) == "VARCHAR":
+    if table.types[name] == "VARCHAR":
         ((longest,),) = table.database.rows(table.query(name, "max(strlen(cell))"))
         if not longest or longest > _LONGEST_UNUSED_LABEL:
             return None

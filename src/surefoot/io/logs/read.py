@@ -147,7 +147,7 @@ class LogTable:
 @contextmanager
 def open_log(source: Any, options: LogOptions) -> Iterator[LogTable]:
     """The source as a table with the log's columns loaded."""
-    with open_table(source, options.expected, options.spelling) as table:
+    with open_table(source, options.expected, options.spelling, options.mentioned) as table:
         saved = SavedLog.find(table)
         columns = resolve(table, options) if saved is None else saved.resolve(table, options)
         table.remedy = "Fix the cell, or leave the row out with --where."

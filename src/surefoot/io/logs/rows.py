@@ -13,9 +13,9 @@ from surefoot.io.logs import bins
 from surefoot.io.logs.options import Columns
 from surefoot.io.logs.selection import NO_ACTION, Links, Selection, read_keys
 from surefoot.io.logs.times import times
-from surefoot.io.tables.labels import Coded, combined, gathered, read_labels
+from surefoot.io.tables.labels import combined, gathered, read_labels
 from surefoot.io.tables.numbers import flags, numbers
-from surefoot.io.tables.table import Table
+from surefoot.io.tables.table import Coded, Table
 from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import MISSING
@@ -97,7 +97,7 @@ def read_rows(
         truncated=flags(table, columns.truncated, wanted) if columns.truncated else None,
         noise=noise.codes if noise else None,
     )
-    _blank_out_placeholders(rows, action.labels)
+    _blank_out_placeholders(rows, action.values)
     _refuse_sum(table, rows, wanted)
     _remark_on_flags(table, columns, rows, wanted)
     kept = wanted
@@ -106,7 +106,7 @@ def read_rows(
         rows.reward[closing & links.acts] = np.nan
         rows.terminal[closing & links.acts] = False
         kept = wanted | (closing & ((rows.state != MISSING) | rows.terminal))
-    labels = (each.labels if each else None for each in (episode, state, action, noise))
+    labels = (each.values if each else None for each in (episode, state, action, noise))
     return rows, Vocabulary(*labels), kept
 
 
@@ -175,7 +175,7 @@ def _labels(
         return bins.in_order_of(columns.saved_bins[name], read_labels(table, sides))
     bins.refuse_fractions_early(table, name)
     coded = read_labels(table, sides)
-    bins.refuse_continuous(table, name, coded[0].labels, int(wanted.sum()) * len(sides))
+    bins.refuse_continuous(table, name, coded[0].values, int(wanted.sum()) * len(sides))
     if extra is not None and (coded[0].codes[extra] == MISSING).any():
         with suppress(SurefootError):
             return read_labels(table, [(name, wanted | extra), *sides[1:]])
@@ -189,7 +189,7 @@ def _of_decisions(
     if late is None:
         return _labels(table, columns, [(name, wanted)])[0]
     (coded,) = _labels(table, columns, [(name, late.following(wanted))])
-    return Coded(late.moved_up(coded.codes, MISSING), coded.labels)
+    return Coded(late.moved_up(coded.codes, MISSING), coded.values)
 
 
 def _rewards(table: Table, columns: Columns, wanted: Bools, late: Links | None) -> Floats:
@@ -202,6 +202,11 @@ def _rewards(table: Table, columns: Columns, wanted: Bools, late: Links | None) 
         table.remarks.append(f'{moved}, and its "{columns.reward}" too, as no first row has one.')
         return late.moved_up(numbers(table, columns.reward, late.following(wanted)), np.nan)
     table.remarks.append(f'{moved}, and its own "{columns.reward}".')
+    if reward[late.step > 0].any() and not reward[late.step == 0].any():
+        table.remarks.append(
+            f'Every first row has a "{columns.reward}" of 0. If that only fills the place, and '
+            "rewards stand a row late too, leave those cells empty."
+        )
     return reward
 
 
@@ -224,6 +229,13 @@ def _blank_out_placeholders(rows: Rows, actions: Any) -> None:
 def _remark_on_flags(table: Table, columns: Columns, rows: Rows, wanted: Bools) -> None:
     if rows.truncated is None:
         return
+    is_unsaid = columns.options.terminal is None and columns.terminal is None
+    if is_unsaid and (name := next(filter(None, map(table.find, _ENDING_NAMES)), None)):
+        text = (
+            f'"{columns.truncated}" marks the cuts, but "{name}" was not read. If it marks the '
+            f'endings, give --terminal {name}; if not, --terminal "".'
+        )
+        table.remarks.append(Note(text, "check", "cuts"))
     ends = rows.terminal[rows.truncated & wanted]
     if len(ends) >= _MANY_FLAGS and ends.all():
         text = (
@@ -248,7 +260,7 @@ def _totals_row(table: Table, row: int) -> SurefootError:
 def _refuse_named_total(table: Table, columns: Columns, wanted: Bools) -> None:
     last = _last(wanted)
     for name in (*columns.episode, *columns.state, columns.time):
-        if name and table.type_of(name) == "VARCHAR" and _TOTAL.fullmatch(table.text(last, name)):
+        if name and table.types[name] == "VARCHAR" and _TOTAL.fullmatch(table.text(last, name)):
             is_same = table.compute(name, "coalesce(x, '')") == table.text(last, name)
             is_key = name not in columns.state
             if is_same.sum() == 1 and (is_key or not columns.episode):

@@ -17,9 +17,10 @@ from surefoot.io.logs.options import Columns
 from surefoot.io.logs.sorting import episode_order
 from surefoot.io.logs.times import times
 from surefoot.io.tables.database import literal
-from surefoot.io.tables.labels import Coded, combined, in_natural_order, read_labels
-from surefoot.io.tables.numbers import NO_VALUE, flags
-from surefoot.io.tables.table import Table
+from surefoot.io.tables.labels import combined, read_labels
+from surefoot.io.tables.numbers import flags
+from surefoot.io.tables.table import Coded, Table
+from surefoot.io.tables.words import NO_VALUE
 from surefoot.model.arrays import Bools, Ints
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import MISSING
@@ -99,13 +100,13 @@ def _passing(rows: Bools, tests: list[Bools]) -> Bools:
 
 def _filled(table: Table, columns: Columns, wanted: Bools) -> Bools:
     """The rows that are neither blank nor a header left behind by files joined end to end."""
-    is_blank = np.full(table.n_rows, not any(table.is_full(name) for _, name in columns.roles))
+    is_blank = np.full(table.n_rows, not any(name in table.full for _, name in columns.roles))
     for name in (*(name for _, name in columns.roles), *columns.features):
         if is_blank.any():
             is_blank &= table.is_empty(name)
     if skipped := int(np.count_nonzero(is_blank & wanted)):
         table.remarks.append(f"Skipped {counted(skipped, 'blank row')}.")
-    if table.type_of(columns.reward) != "VARCHAR":
+    if table.types[columns.reward] != "VARCHAR":
         return ~is_blank
     is_header = table.compute(columns.reward, f"coalesce(x, '') = {literal(columns.reward)}")
     if is_header.any():
@@ -122,7 +123,7 @@ def _filled(table: Table, columns: Columns, wanted: Bools) -> Bools:
 
 def read_keys(table: Table, names: tuple[str, ...], wanted: Bools) -> Coded:
     """The labels in one or several columns that identify something, such as an episode."""
-    parts = [read_labels(table, [(name, wanted)], in_natural_order) for name in names]
+    parts = [read_labels(table, [(name, wanted)], natural=True) for name in names]
     return combined(parts)[0]
 
 

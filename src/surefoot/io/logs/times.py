@@ -18,8 +18,9 @@ from surefoot.io.logs.sorting import episode_order
 from surefoot.io.tables.database import literal
 from surefoot.io.tables.dates import DAY, as_spelled, given_format, in_order, read_dates
 from surefoot.io.tables.labels import gathered, presence
-from surefoot.io.tables.numbers import numbers, or_fault
+from surefoot.io.tables.numbers import numbers, or_fault, with_decimal
 from surefoot.io.tables.table import Table
+from surefoot.io.tables.words import UNREAD
 from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.model.errors import SurefootError
 
@@ -32,11 +33,16 @@ _COUNTS_DOWN = re.compile(
 )
 _CALENDAR_UNIT = re.compile(r"month|week|hour|minute|quarter|day.?of| [qw]\d", re.I)
 _CLOCK_ALONE = re.compile(r"\d\d?(:\d\d|\s?[ap]m\b)(?!.*\d{4}$)[\d:.apmutcgz +-]*", re.I)
-_NANOSECONDS = r":\d\d\.\d{6}(\d{1,3})"
+_NANOSECONDS = r":\d\d[.,]\d{6}(\d{1,3})"
+_DURATION = re.compile(r"\d+ days?(,? \d\d?:[\d:.]+)?")
+_INTERVAL = r"[(\[](-?(?:[\d.]+|inf)), -?(?:[\d.]+|inf)[)\]]"
+_ZONED = re.compile(r":\d\d.*([-+]\d\d|z$|utc|gmt)", re.I)
+_HOUR = DAY / 24
 _SHOWN = 4
+_OWN_ORDER = 'the file\'s own order with --time= (in Python, time="").'
 
-_COUNTERS = (12, 24, 28, 29, 30, 31, 52, 53, 60, 365, 366)
-"""Months, hours, days, weeks and minutes start again after so many."""
+_COUNTERS = (4, 7, 12, 24, 28, 29, 30, 31, 52, 53, 60, 100, 365, 366)
+"""Quarters, months, hours, days, weeks, minutes and short years start again after so many."""
 _YEAR = "(19|20)\\d\\d"
 _RIVAL_FORMATS = {
     # A format, the cells that it might be meant for, and those that make it as likely as not.
@@ -49,6 +55,8 @@ _RIVAL_FORMATS = {
     "%d%m%Y": (rf"\d{{3,4}}{_YEAR}", r".*"),
     "%m%d%Y%H%M": (rf"\d{{3,4}}{_YEAR}\d{{4}}", r".*"),
     "%d%m%Y%H%M": (rf"\d{{3,4}}{_YEAR}\d{{4}}", r".*"),
+    "%m%d%Y%H%M%S": (rf"\d{{3,4}}{_YEAR}\d{{6}}", r".*"),
+    "%d%m%Y%H%M%S": (rf"\d{{3,4}}{_YEAR}\d{{6}}", r".*"),
     "%m%Y": (rf"\d\d?{_YEAR}", r".*"),
     "%Y%m": (rf"{_YEAR}\d\d?", None),
     "%m%d%y": (r"\d{5,6}", None),
@@ -84,10 +92,10 @@ def times(table: Table, column: str, wanted: Bools, episode: Ints | None = None)
     """Each row's time as a number, in days for dates. The `wanted` rows must all have one."""
     reading = _usual_reading(table, column, wanted)
     if reading.values.dtype.kind == "f":
-        unknown = '"{}" is not a number or a date like the others (see --date-format, or --time=)'
-        table.refuse(~np.isfinite(reading.values) & wanted, column, unknown, "the time is empty")
+        _refuse_unread(table, column, ~np.isfinite(reading.values), wanted)
     exact = _exact(table, column, reading, wanted)
-    _check_order(table, column, wanted, episode, reading)
+    if not (reading.is_numeric and table.spelling.date_format == "number"):
+        _check_order(table, column, wanted, episode, reading)
     if exact is not None:
         return exact
     values = reading.values if reading.is_numeric else reading.values / DAY
@@ -95,6 +103,20 @@ def times(table: Table, column: str, wanted: Bools, episode: Ints | None = None)
         whole = values.astype(np.int32)
         return whole if (whole == values).all() else values
     return values
+
+
+def _refuse_unread(table: Table, column: str, is_unread: Bools, wanted: Bools) -> None:
+    if not (is_unread & wanted).any():
+        return
+    row = int((is_unread & wanted).argmax())
+    text = table.text(row, column)[:60]
+    if is_unread[wanted].all() and text and not text.startswith(UNREAD):
+        raise SurefootError(
+            f'{table.place(row, column)}: times such as "{text}" are neither numbers nor whole '
+            f'dates. Give their format, as in --date-format "%d/%m", or keep {_OWN_ORDER}'
+        )
+    unknown = f'"{text}" is not a number or a date like the others (see --date-format, or --time=)'
+    raise table.bad_cell(row, column, unknown if text else "the time is empty")
 
 
 def _usual_reading(table: Table, column: str, wanted: Bools) -> Reading:
@@ -107,28 +129,29 @@ def _usual_reading(table: Table, column: str, wanted: Bools) -> Reading:
         # The median by length is a proper value even if one cell holds a unit or a slip.
         if named := _NUMBERED.fullmatch(sorted(head, key=len)[len(head) // 2]):
             return _numbered(table, column, wanted, named[1])
-    dates = read_dates(table, column, wanted)
-    if dates.order:
-        table.remarks.append(f'The dates in "{column}" have the {dates.order}.')
+        if all(map(_DURATION.fullmatch, head)):
+            length = or_fault("epoch_us(try_cast(replace(x, ',', '') AS INTERVAL))")
+            return Reading("as durations", table.compute(column, length), is_numeric=False)
+        if all(re.fullmatch(_INTERVAL, text) for text in head):
+            edge = f"try_cast(regexp_extract(x, '^{_INTERVAL}$', 1) AS DOUBLE)"
+            lowest = f"if(isinf({edge}), -1e15, {edge})"
+            return Reading("by their lower edges", table.compute(column, or_fault(lowest)))
+    moments, order = read_dates(table, column, wanted)
+    if order:
+        table.remarks.append(f'The dates in "{column}" have the {order}.')
     if spelled:
-        return Reading(
-            f"as {spelled}", dates.microseconds, None, _cycles(spelled), is_numeric=False
-        )
-    if all(map(_CLOCK_ALONE.fullmatch, head)) and table.type_of(column) != "INTERVAL":
-        return Reading(
-            "as times of one day", dates.microseconds, None, _cycles("%H"), is_numeric=False
-        )
+        return Reading(f"as {spelled}", moments, None, _cycles(spelled), is_numeric=False)
+    if all(map(_CLOCK_ALONE.fullmatch, head)) and table.types[column] != "INTERVAL":
+        return Reading("as times of one day", moments, None, _cycles("%H"), is_numeric=False)
     cycles = () if any(re.search(r"\d{4}", text) for text in head) else _cycles("%y")
     is_month = all(re.fullmatch(r"[a-z]+-\d\d", text, re.I) for text in head)
     words = "as months and years" if is_month else "as dates"
-    return Reading(
-        words, dates.microseconds, "%b-%y" if is_month else None, cycles, is_numeric=False
-    )
+    return Reading(words, moments, "%b-%y" if is_month else None, cycles, is_numeric=False)
 
 
 def _numbers(table: Table, column: str, wanted: Bools) -> NDArray[Any]:
-    span = table.integer_range(column)
-    if span and max(-span[0], span[1]) < 2**31 and table.is_full(column):
+    span = table.integers.get(column)
+    if span and max(-span[0], span[1]) < 2**31 and column in table.full:
         return table.compute(column, "cell::INTEGER")
     return numbers(table, column, wanted)
 
@@ -157,12 +180,12 @@ def _cycles(date_format: str) -> tuple[float, ...]:
 
 def _exact(table: Table, column: str, reading: Reading, wanted: Bools) -> NDArray[np.int64] | None:
     """Whole nanoseconds, or whole numbers, where they have more digits than a float."""
-    kind, values = table.type_of(column), reading.values
+    kind, values = table.types[column], reading.values
     if kind.endswith("_NS"):
-        exact = table.compute(column, "coalesce(epoch_ns(cell), 0)")
+        exact = table.compute(column, "coalesce(epoch_ns(cell::TIMESTAMP_NS), 0)")
         return exact if (exact % 1000).any() else None
     if kind == "VARCHAR" and not reading.is_numeric:
-        has_digits = f"bool_or(contains(cell, '.') AND regexp_matches(cell, '{_NANOSECONDS}'))"
+        has_digits = f"bool_or(strlen(cell) > 14 AND regexp_matches(cell, '{_NANOSECONDS}'))"
         if not table.database.rows(table.query(column, has_digits))[0][0]:
             return None
         digits = f"rpad(regexp_extract(coalesce(x, ''), '{_NANOSECONDS}', 1), 3, '0')::BIGINT"
@@ -202,11 +225,12 @@ def rivals(table: Table, column: str, wanted: Bools, usual: Reading) -> Iterator
         is_night = 2 * np.ptp(shifted[wanted]) < np.ptp(usual.values[wanted]) < DAY
         yield Reading("as times of one night", shifted, is_likely=bool(is_night))
     elif re.match(r"\d\d\W\d\d?\W\d\d\b", head[0]):
-        values = in_order(table, column, wanted, ["year first"]).microseconds
+        values = in_order(table, column, wanted, ["year first"])[0]
         # Read so, 13.12.23 and 30.11.23 would lie years apart.
         if np.ptp(values[wanted]) < 2 * np.ptp(usual.values[wanted]):
             yield Reading("with the year first", values, is_numeric=False)
     yield from _as_dates(table, column, wanted, usual)
+    yield from _as_thousands(table, column, wanted)
     if all(re.fullmatch(r"\d+([.,]\d\d?)?", text) for text in head):
         yield from _as_two_numbers(table, column, wanted, usual)
 
@@ -242,6 +266,15 @@ def _as_dates(table: Table, column: str, wanted: Bools, usual: Reading) -> Itera
                     is_likely=is_likely,
                     is_numeric=usual.is_numeric,
                 )
+
+
+def _as_thousands(table: Table, column: str, wanted: Bools) -> Iterator[Reading]:
+    """999 before 1.000."""
+    is_grouped = all(re.fullmatch(r"\d{1,3}(\.\d{3})*", t) for t in table.head(column, wanted))
+    if is_grouped and table.types[column] == "VARCHAR" and not table.spelling.decimal:
+        values = with_decimal(table, column, ",")
+        if np.isfinite(values[wanted]).all():
+            yield Reading('with --decimal ","', values)
 
 
 def _as_two_numbers(table: Table, column: str, wanted: Bools, usual: Reading) -> Iterator[Reading]:
@@ -283,7 +316,7 @@ def _check_order(
     # Files come in the order of their names, which says nothing about time.
     is_typed_in = is_step & (np.diff(table.part_of(rows)) == 0) if table.parts[1:] else is_step
     is_fall = (values[1:] < values[:-1]) & is_typed_in
-    for reading in chain([usual], rivals(table, column, wanted, usual)):
+    for reading in chain(rivals(table, column, wanted, usual), [usual]):
         other = gathered(reading.values, rows)
         cycle = _ordering_cycle(reading, other, is_typed_in) if is_fall.any() else None
         if cycle and reading is usual and usual.is_numeric:
@@ -298,11 +331,34 @@ def _check_order(
             if is_other.any():
                 shown = by_time[_around(owner[by_time], int(is_other.argmax()))]
                 raise _in_doubt(table, column, rows[np.sort(shown)], usual, reading, None)
+    if is_fall.any() and (cycle := _wall_clock(table, column, wanted, usual, values, is_fall)):
+        near = rows[_around(owner, int(is_fall.argmax()))]
+        raise _in_doubt(table, column, near, usual, usual, cycle)
     if not ((values[1:] > values[:-1]) & is_step).any():
         table.remarks.append(
             f'The times in "{column}" fall from row to row, so the rows were reversed. If they '
             "count down, keep the file's order with --time=."
         )
+
+
+def _wall_clock(
+    table: Table, column: str, wanted: Bools, usual: Reading, values: Floats, is_fall: Bools
+) -> float | None:
+    """How far the clock beside a date went back, if that explains every fall in the file."""
+    if usual.words != "as dates" or any(map(_ZONED.search, table.head(column, wanted))):
+        return None
+    before, after = values[:-1][is_fall], values[1:][is_fall]
+    if (before // DAY != after // DAY).any():
+        return None
+    hours = values % DAY // _HOUR
+    if hours.min() >= 1 and hours.max() <= 12 and (before - after >= DAY / 4).all():
+        has_halves = any(re.search(r"[ap]\.?m", text, re.I) for text in table.head(column, wanted))
+        return None if has_halves else DAY / 2
+    # Summer time ends in the small hours of a Sunday, in autumn. 1970 began on a Thursday.
+    months = after.astype("int64").astype("M8[us]").astype("M8[M]").astype(int) % 12 + 1
+    is_change = (after // DAY % 7 == 3) & np.isin(months, (3, 4, 10, 11))
+    is_change &= (before // _HOUR == after // _HOUR) & np.isin(after % DAY // _HOUR, (1, 2, 3))
+    return _HOUR if is_change.all() else None
 
 
 def _ordering_cycle(reading: Reading, values: NDArray[Any], is_step: Bools) -> float | None:
@@ -316,8 +372,12 @@ def _ordering_cycle(reading: Reading, values: NDArray[Any], is_step: Bools) -> f
             continue
         if not reading.is_numeric:
             return cycle
-        is_counter = cycle > DAY / 4 or (values.min() >= 0 and values.max() <= cycle)
-        if is_counter and 0 < longest <= cycle / 4 and falls.max() + cycle <= cycle / 4:
+        is_counter = values.min() >= 0 and values.max() <= cycle and longest > 0
+        if (
+            (is_counter or cycle > DAY / 4)
+            and longest <= cycle / 4
+            and falls.max() + cycle <= cycle / 4
+        ):
             return cycle
     return None
 
@@ -343,7 +403,7 @@ def _in_doubt(
     table: Table, column: str, rows: Ints, usual: Reading, rival: Reading, cycle: float | None
 ) -> SurefootError:
     """`cycle` is None where the file's order fits neither reading."""
-    texts = np.array(table.texts(rows, column))
+    texts = np.array([table.text(row, column) for row in rows])
 
     def ordered(reading: Reading) -> str:
         return ", ".join(texts[np.argsort(reading.values[rows], kind="stable")])
@@ -352,6 +412,7 @@ def _in_doubt(
     words = rival.words if rival is not usual else ""
     if cycle:
         restart = {DAY: "passing midnight", DAY / 2: "on a 12-hour clock"}
+        restart[_HOUR] = "with the clocks put back after summer time"
         words = f"{words} {restart.get(cycle, 'starting again, as weeks do in a new year')}".strip()
     formats = [usual.date_format, None if cycle else rival.date_format]
     options = " or ".join(f'--date-format "{each}"' for each in formats if each)
@@ -359,5 +420,5 @@ def _in_doubt(
         f"{table.place(rows[0], column)}: the order of the times is in doubt. Read {usual.words}, "
         f"they run {ordered(usual)}; read {words}, they run {other}. "
         + (f"Say which with {options}" if options else "Write the times in full, or sort the rows")
-        + ', or keep the file\'s own order with --time= (in Python, time="").'
+        + f", or keep {_OWN_ORDER}"
     )

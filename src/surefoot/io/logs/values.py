@@ -20,16 +20,14 @@ def kind_of(table: Table, column: str, wanted: Bools) -> Kind:
     if table.is_temporal(column) or given_format(table, column, wanted):
         return "date"
     head = table.head(column, wanted)
-    if table.is_integer(column) or not head:
+    if column in table.integers or not head:
         return "number"
     sample = table_of(table, head)
     is_number = [np.isfinite(with_decimal(sample, "value", mark)) for mark in ".,"]
     if np.mean(is_number[0] | is_number[1]) >= 0.5:
         return "number"
     every = np.ones(len(head), dtype=bool)
-    is_date = [
-        np.isfinite(in_order(sample, "value", every, [each]).microseconds) for each in ORDERS
-    ]
+    is_date = [np.isfinite(in_order(sample, "value", every, [each])[0]) for each in ORDERS]
     return "date" if np.any(is_date, axis=0).mean() >= 0.5 else "label"
 
 

@@ -15,23 +15,15 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.model.sql import identifier as identifier
+from surefoot.model.sql import literal as literal
 from surefoot.solvers.progress import progress_bar
 
-_MOST_THREADS = 8
-_MEGABYTES_PER_THREAD = 160
+_THREADS = min(os.cpu_count() or 1, 8)
+_MEMORY_LIMIT = f"{max(_THREADS, 2) * 160}MB"
 _BYTES_WORTH_RELEASING = 1 << 26
 _POLL_SECONDS = 0.2
 _ODD_SPACES = "\t\n\r\u200b"
-
-
-def literal(text: str) -> str:
-    """Any text as a SQL string."""
-    return "'" + text.replace("'", "''") + "'"
-
-
-def identifier(name: str) -> str:
-    """Any text as a SQL name."""
-    return '"' + name.replace('"', '""') + '"'
 
 
 def trimmed(cell: str) -> str:
@@ -76,7 +68,7 @@ class Database:
         (column,) = self.connection.sql(query).fetchnumpy().values()
         if column.nbytes > _BYTES_WORTH_RELEASING:
             # DuckDB's allocator keeps its own copy of the result until the limit is set again.
-            self.rows(f"SET memory_limit = '{_memory_limit()}'")
+            self.rows(f"SET memory_limit = '{_MEMORY_LIMIT}'")
         return column  # type: ignore[return-value,unused-ignore]
 
     def mapped(self, expression: str, texts: Sequence[str]) -> NDArray[Any]:
@@ -102,14 +94,6 @@ class Database:
                 follower.join()
 
 
-def _threads() -> int:
-    return min(os.cpu_count() or 1, _MOST_THREADS)
-
-
-def _memory_limit() -> str:
-    return f"{max(_threads(), 2) * _MEGABYTES_PER_THREAD}MB"
-
-
 @contextmanager
 def open_database() -> Iterator[Database]:
     """A database that spills to the system's temporary folder."""
@@ -117,8 +101,8 @@ def open_database() -> Iterator[Database]:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            "threads": _threads(),
-            "memory_limit": _memory_limit(),
+            "threads": _THREADS,
+            "memory_limit": _MEMORY_LIMIT,
             "temp_directory": folder,
         }
         with closing(duckdb.connect(config=config)) as connection:

@@ -1,14 +1,14 @@
 """Dates and clock times as people spell them, as microseconds since 1970."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from surefoot.io.tables.database import Database, literal
 from surefoot.io.tables.labels import gathered, presence
-from surefoot.io.tables.numbers import NO_VALUE, or_fault
+from surefoot.io.tables.numbers import or_fault
 from surefoot.io.tables.table import Table
+from surefoot.io.tables.words import NO_VALUE
 from surefoot.model.arrays import Bools, Floats
 from surefoot.model.errors import SurefootError
 
@@ -23,7 +23,7 @@ _PLAIN = ["%Y %m %d", "%Y %m", "%m %Y", "q %m %y", "q %m %Y", "q %Y %m", "w %G %
 _FILLER = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|t|of|at")
 _ISO = r"^\d{4}[-/]\d\d?[-/]"
 _CLOCK = literal(
-    r"(?i)(\d\d?)(?::([0-5]\d)(?::([0-6]\d(?:\.\d{1,6})?)\d*)?(?: ?([ap])\.?m\b\.?)?| ?([ap])m\b)"
+    r"(?i)(\d\d?)(?::([0-5]\d)(?::([0-6]\d(?:[.,]\d{1,6})?)\d*)?(?: ?([ap])\.?m\b\.?)?| ?([ap])m\b)"
     r" ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?"
 )
 _SECONDS = """
@@ -32,26 +32,22 @@ _SECONDS = """
 _CLOCK_PARTS = ["hour", "minute", "second", "half", "bare", "sign", "zone_hour", "zone_minute"]
 
 
-@dataclass(frozen=True)
-class Dates:
-    """Each row's moment: NaN for a missing one, and infinity for one that cannot be read."""
-
-    microseconds: Floats
-    order: str | None = None
-    """Which of `ORDERS` the column has shown."""
+Dates = tuple[Floats, str | None]
+"""Each row's moment (NaN if missing, infinity if unreadable), and which of `ORDERS` was shown."""
 
 
 def read_dates(table: Table, column: str, wanted: Bools, text: str = "x") -> Dates:
     """The column, or a `text` expression of it, in UTC. Raises if day and month could swap."""
     if table.is_temporal(column):
-        return Dates(table.compute(column, or_fault("epoch_us(cell)")))
+        cell = "cell::TIMESTAMP_NS" if table.types[column].endswith("_NS") else "cell"
+        return table.compute(column, or_fault(f"epoch_us({cell})")), None
     if date_format := given_format(table, column, wanted):
-        return Dates(table.compute(column, as_spelled(date_format, text)))
+        return table.compute(column, as_spelled(date_format, text)), None
     if any(re.match(_ISO, cell) for cell in table.head(column, wanted)):
         moment = f"if(regexp_matches(x, '{_ISO}'), try_cast({text} AS TIMESTAMPTZ), NULL)"
         values = table.compute(column, or_fault(f"epoch_us({moment})"))
         if not (np.isinf(values) & wanted).any():
-            return Dates(values)
+            return values, None
     return in_order(table, column, wanted, list(ORDERS), text)
 
 
@@ -85,7 +81,7 @@ def in_order(table: Table, column: str, wanted: Bools, orders: list[str], text: 
     is_used = presence(len(cells.values), cells.codes[wanted])
     if " " in cells.values[is_used] and set(cells.values[is_used]) <= {" ", ""}:
         is_clock = np.append(cells.values == " ", False)[cells.codes]
-        return Dates(np.where(is_clock, _time_of_day(table, column, text), np.nan))
+        return np.where(is_clock, _time_of_day(table, column, text), np.nan), None
     tokens = [_tokens(cell) for cell in cells.values]
     readings = {order: _days(table.database, tokens, order) for order in orders}
     # Rows that a filter drops may still settle the order.
@@ -102,7 +98,7 @@ def in_order(table: Table, column: str, wanted: Bools, orders: list[str], text: 
     values = gathered(np.append(np.where(is_missing, np.nan, readings[best]), np.nan), cells.codes)
     if has_clock:
         values += _time_of_day(table, column, text)
-    return Dates(values, None if "month first" in rivals else best)
+    return values, None if "month first" in rivals else best
 
 
 def _tokens(text: str) -> str:
@@ -113,7 +109,7 @@ def _tokens(text: str) -> str:
     names = [name for name in re.findall(r"[^\W\d_]+", text) if not _FILLER.fullmatch(name)]
     numbers = re.findall(r"\d+", text)
     if not any(len(number) == 4 for number in numbers) and not re.search(r"\d\d\D*$", text):
-        return ""
+        return "no date"
     return " ".join(["sep" if name == "sept" else name for name in names] + numbers)
 
 
@@ -126,12 +122,10 @@ def _days(database: Database, tokens: list[str], order: str) -> Floats:
 
 
 def _time_of_day(table: Table, column: str, text: str) -> Floats:
-    numbers = ("hour", "minute", "second", "zone_hour", "zone_minute")
-    cells = ", ".join(f"coalesce(try_cast(clock.{n} AS DOUBLE), 0) AS {n}" for n in numbers)
-    clocks = table.query(column, f"regexp_extract({text}, {_CLOCK}, {_CLOCK_PARTS}) AS clock")
-    parts = f"SELECT {cells}, clock.sign AS sign, lower(clock.half || clock.bare) AS noon"
-    moment = f"coalesce(round(({_SECONDS}) * 1e6), 'nan'::DOUBLE)"
-    return table.database.array(f"SELECT {moment} FROM ({parts} FROM ({clocks}))")
+    clocks = table.query(column, f"unnest(regexp_extract({text}, {_CLOCK}, {_CLOCK_PARTS}))")
+    number = "coalesce(try_cast(replace(COLUMNS('hour|minute|second'), ',', '.') AS DOUBLE), 0)"
+    parts = f"SELECT {number}, sign, lower(half || bare) AS noon FROM ({clocks})"
+    return table.database.array(f"SELECT coalesce(round(({_SECONDS}) * 1e6), 'nan') FROM ({parts})")
 
 
 def _ambiguous(table: Table, column: str, row: int, *moments: float) -> SurefootError:

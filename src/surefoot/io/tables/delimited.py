@@ -1,20 +1,20 @@
-"""CSV and TSV files. DuckDB reads the rows; the header is found by the columns asked for.
+"""CSV and TSV files. DuckDB reads the cells; the header is found by the columns asked for.
 
-That also gives the separator. `sniff_csv` takes "1,2;a;0,5" for commas, whatever the header says.
+That also gives the separator. `sniff_csv` would split "state;dose, mg;cost, EUR" at its commas.
 """
 
 import csv
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from surefoot.io.tables.database import Database, file_literal, literal
 from surefoot.io.tables.headers import HEAD_ROWS, header_row
-from surefoot.io.tables.options import Spelling
-from surefoot.io.tables.parts import UTF8, Part, opened, pick, utf8_copy
+from surefoot.io.tables.parts import Part, pick
 from surefoot.io.tables.words import unmarked
+from surefoot.model.arrays import Ints
 from surefoot.model.errors import SurefootError
 from surefoot.model.notes import counted
 
@@ -26,18 +26,14 @@ _LONGEST_ROW = 64 * _BLOCK
 class DelimitedPart(Part):
     """Rows of text. Nothing about a column is guessed from its first values."""
 
-    def __init__(
-        self, path: Path, name: str, database: Database, spelling: Spelling, wanted: Collection[str]
-    ) -> None:
-        if not path.is_file() or path.suffix.lower() == ".gz" or spelling.codec != UTF8.codec:
-            path = utf8_copy(path, name, database, spelling)
+    def __init__(self, path: Path, name: str, database: Database, wanted: Collection[str]) -> None:
         self._database, self._path = database, path
-        with opened(self._path, name) as text:
+        with path.open(encoding="utf-8-sig", newline="") as text:
             lines = list(islice(iter(lambda: text.readline(_BLOCK), ""), HEAD_ROWS))
-            if not any(line.strip() for line in lines):
-                raise SurefootError(f"{name} is empty. It needs a header and at least one row.")
-            if lines[0].count("\0") > 2:
-                raise UnicodeError
+        if not any(line.strip() for line in lines):
+            raise SurefootError(f"{name} is empty. It needs a header and at least one row.")
+        if lines[0].count("\0") > 2:
+            raise UnicodeError
         found = {mark: header_row(list(_rows(lines, mark)), wanted) for mark in _SEPARATORS}
         self.separator = mark = max(found, key=lambda each: found[each][:2])
         rows, self._head_rows = _rows(lines, mark), found[mark][2] + 1
@@ -46,7 +42,7 @@ class DelimitedPart(Part):
         if self._head_rows > 1:
             description += f", with the header in row {self._head_rows}"
         super().__init__(name, [str(unmarked(cell)) for cell in header], description)
-        self._head, self._width, self._is_tidied = lines[: rows.line_num], len(header), False
+        self._head, self._width = lines[: rows.line_num], len(header)
         self.relation = self._read(path, f"skip = {len(self._head)}, buffer_size = {8 * _BLOCK}")
         # DuckDB skips too far past a stray quote or line end, and keeps an indented quote as text.
         cell, end = rf'("[^"\r\n]*"|[^"\r\n{mark}]*)', lines[0][len(lines[0].rstrip("\r\n")) :]
@@ -61,16 +57,14 @@ class DelimitedPart(Part):
             quote = '"', escape = '"', header = false, auto_detect = false,
             hive_partitioning = false, compression = 'none', {options})"""
 
-    def tidy(self) -> bool:
+    def tidy(self) -> None:
         """Allow short rows, long cells and mixed line ends, at the price of a copy."""
-        if self._is_tidied:
-            return False
-        copy, self._is_tidied = self._database.scratch(), True
+        copy = self._database.scratch()
         # Outside quoted cells: spaces before a quote or in an empty cell, and other line ends.
         mark, quoted = self.separator, '"[^"]*+(?:""[^"]*+)*+"'
         edge = rf"[^{mark}\r\n]"
         loose = re.compile(rf"(?<!{edge}) *({quoted})|(?<=[{mark}]) +(?!{edge})|(\r)\n?")
-        with opened(self._path, self.name) as text, copy.open("wb") as file:
+        with self._path.open(encoding="utf-8", newline="") as text, copy.open("wb") as file:
             list(islice(text, len(self._head)))
             while block := "".join(text.readlines(_BLOCK)):
                 file.write(loose.sub(lambda m: "\n" if m[2] else m[1] or "", block).encode())
@@ -90,7 +84,6 @@ class DelimitedPart(Part):
         query = f"SELECT count(*) FROM {padded} WHERE c{self._width - 1} ISNULL AND trim(c0) <> ''"
         if self.header[self._width - 1] and (n_short := self._database.rows(query)[0][0]):
             self.description += f" ({counted(n_short, 'short row')} filled with empty cells)"
-        return True
 
     def _fault(self, number: int, kind: str) -> SurefootError:
         fault = ': a quoted value is not closed properly. Close it, and write a quote inside as "".'
@@ -104,12 +97,12 @@ class DelimitedPart(Part):
             )
         return SurefootError(f"{self.name}, row {number}{fault}")
 
-    def row_numbers(self, indices: Sequence[int]) -> list[int]:
+    def row_numbers(self, indices: Ints) -> Ints:
         """The numbers that a spreadsheet would show. Unlike DuckDB, it counts empty lines."""
         return pick((number for number, cells in self._records() if cells), indices)
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        with opened(self._path, self.name) as text:
+        with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
             yield from islice(enumerate(_rows(text, self.separator), 1), self._head_rows, None)
 
 

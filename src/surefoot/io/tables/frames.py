@@ -1,16 +1,17 @@
 """Data frames as they are. DuckDB is shown only the columns in use."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import duckdb
 import numpy as np
 
 from surefoot.io.tables.database import Database
-from surefoot.io.tables.parts import Part, TypedPart
+from surefoot.io.tables.parts import Part, typed_part
 from surefoot.model.errors import SurefootError
 
 _NAME = "The data frame"
+_NOTHING = ("None", "nan", "NaT", "<NA>")
 
 
 class FramePart(Part):
@@ -32,12 +33,14 @@ class FramePart(Part):
             frame = type(frame)({at: _from_pandas(frame.iloc[:, at]) for at in used}, copy=False)
         else:
             frame = frame.select([self.header[at] for at in used])
-        self.relation = _registered(frame, self._database, type(self._frame))
+        self.relation = self._database.view(frame)
         return super().select([used.index(at) for at in positions])
 
 
-def frame_part(frame: Any, database: Database) -> Part:
-    """Whatever holds columns, or a list of rows that are dicts."""
+def frame_part(frame: Any, database: Database, expected: Collection[str] = ()) -> Part:
+    """Whatever holds columns; or rows that are dicts, in a list or under their index."""
+    if isinstance(frame, Mapping) and isinstance(first := next(iter(frame.values()), 0), Mapping):
+        frame = list(frame.values()) if first.keys() & expected else frame
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         names = dict.fromkeys(name for row in frame for name in row)
         frame = {name: [row.get(name) for row in frame] for name in names}
@@ -45,24 +48,18 @@ def frame_part(frame: Any, database: Database) -> Part:
         return FramePart(frame, frame, database)
     if hasattr(frame, "iloc"):
         frame = frame.to_frame() if frame.ndim == 1 else frame
-        levels = [name for name in frame.index.names if name and name not in frame.columns]
-        frame = frame.reset_index(levels)
+        frame = frame.reset_index([n for n in frame.index.names if n and n not in frame.columns])
         return FramePart(frame, frame.columns, database)
-    if hasattr(frame, "collect_schema"):
-        return FramePart(frame, frame.collect_schema(), database)
-    if hasattr(frame, "rename_columns"):
-        return FramePart(frame, frame.column_names, database)
-    return TypedPart(_NAME, database, _registered(frame, database, type(frame)), "a data frame")
-
-
-def _registered(frame: Any, database: Database, kind: type) -> str:
+    if hasattr(frame, "collect_schema") or hasattr(frame, "rename_columns"):
+        names = frame.collect_schema() if hasattr(frame, "collect_schema") else frame.column_names
+        return FramePart(frame, names, database)
     try:
-        return database.view(frame)
-    except (duckdb.Error, ImportError, AttributeError, TypeError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
+        return typed_part(_NAME, database, database.view(frame), "a data frame")
+    except (duckdb.Error, ImportError, AttributeError, TypeError, ValueError):
+        what = "None" if frame is None else f"This {type(frame).__name__}"
         raise SurefootError(
-            f"A {kind.__name__} cannot be read as a table ({reason}). "
-            "Pass a path, a glob, or a pandas or Polars frame."
+            f"{what} cannot be read as a table. Pass a path, a glob, a list of paths, "
+            "one pandas or Polars frame, or a dict of columns."
         ) from None
 
 
@@ -83,23 +80,25 @@ def _from_pandas(column: Any) -> Any:
 
 
 def _aligned(columns: dict[str, Any]) -> dict[str, Any]:
-    """Lists go by position and dicts by key, as in pandas. A lone value fills its column."""
-    keys = {key: None for each in columns.values() if isinstance(each, Mapping) for key in each}
-    arrays, lone = {}, {}
-    for name, column in columns.items():
-        if isinstance(column, np.ndarray) and column.dtype.kind in "biufM" and column.ndim == 1:
-            arrays[name] = column
-        elif isinstance(column, Iterable) and not isinstance(column, str):
-            arrays[name] = _texts(map(column.get, keys) if isinstance(column, Mapping) else column)
-        else:
-            lone[name] = column
+    """Lists go by position, and dicts and Series by key, as in pandas."""
+    keyed = {name: each for name, each in columns.items() if hasattr(each, "keys")}
+    if len({tuple(each.keys()) for each in keyed.values()}) > 1:
+        keys = {key: None for each in keyed.values() for key, _ in each.items()}
+        columns = columns | {name: map(each.get, keys) for name, each in keyed.items()}
+    arrays = {name: _array(name, column) for name, column in columns.items()}
     sizes = {len(array): name for name, array in arrays.items()}
     if len(sizes) > 1:
         found = ", ".join(f'"{name}" has {size:,}' for size, name in sizes.items())
         raise SurefootError(f"{_NAME}: every column needs the same number of cells, but {found}.")
-    arrays |= {name: _texts([cell] * max(sizes, default=1)) for name, cell in lone.items()}
-    return {f"c{at}": arrays[name] for at, name in enumerate(columns)}
+    return {f"c{at}": array for at, array in enumerate(arrays.values())}
 
 
-def _texts(cells: Iterable[Any]) -> Any:
-    return np.array([None if cell is None else str(cell) for cell in cells], dtype=object)
+def _array(name: str, column: Any) -> Any:
+    if isinstance(column, np.ndarray) and column.ndim == 1:
+        if column.dtype.kind in "biuf" or column.dtype.name.endswith("s]"):
+            return column
+    elif isinstance(column, str) or not isinstance(column, Iterable):
+        raise SurefootError(f'{_NAME}: "{name}" is one value. Give a list, with one for each row.')
+    cells = column.values() if isinstance(column, Mapping) else column
+    texts = [str(c) if isinstance(c, str) or str(c) not in _NOTHING else None for c in cells]
+    return np.array(texts, dtype=object)

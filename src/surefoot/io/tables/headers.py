@@ -1,22 +1,16 @@
 """Finding the header row, and a column in it."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Sequence
 
 from surefoot.model.errors import SurefootError, did_you_mean, listing
+from surefoot.model.labels import folded as folded
 from surefoot.model.labels import quoted
 
 HEAD_ROWS = 100
 """The header is sought among this many rows."""
 
 _ROLE = re.compile(r"(.+)\((state|action|next[ _]state|reward|cost)\)\s*", re.I | re.S)
-
-
-def folded(name: str) -> str:
-    """A column name without the differences that people do not mean: case and spacing."""
-    text = unicodedata.normalize("NFKC", name).replace("\ufeff", "").casefold().strip()
-    return re.sub(r"[\s_-]+", "_", text)
 
 
 def with_role(name: str, role: str) -> str:
@@ -55,18 +49,13 @@ def position(header: Sequence[str], name: str, source: str) -> int | None:
     return matches[0] if matches else None
 
 
-def required(header: Sequence[str], name: str, source: str) -> int:
-    """Where the column is, in one of several files that must all have it."""
-    at = position(header, name, source)
-    if at is None:
-        raise no_column(source, name, header, "Every file needs the same columns.")
-    return at
-
-
-def no_column(source: str, name: str, header: Sequence[str], remedy: str) -> SurefootError:
-    """The error for a column that is not there."""
+def required(header: Sequence[str], name: str, source: str, remedy: str) -> int:
+    """Where a column is that must be there."""
+    if (at := position(header, name, source)) is not None:
+        return at
     names = [each for each in header if each]
-    return SurefootError(
+    shown = listing((quoted(each[:60]) for each in names), 20) or "none"
+    raise SurefootError(
         f'{source} has no column "{name}".{did_you_mean(name, names)} '
-        f"Its columns are {listing((quoted(each[:60]) for each in names), 20)}. {remedy}".strip()
+        f"Its columns are {shown}. {remedy}".strip()
     )

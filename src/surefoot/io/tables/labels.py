@@ -1,49 +1,28 @@
 """Columns of labels, as positions in a sorted list."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.io.tables import words
-from surefoot.io.tables.table import Table
+from surefoot.io.tables.table import Coded, Table
 from surefoot.model.arrays import Bools, Ints
-from surefoot.model.labels import MISSING, label_text, sort_key
+from surefoot.model.labels import MISSING, plain, sort_key
 from surefoot.model.notes import Note
 
 _INTEGER_LINES = re.compile(r"(?:(?:0|-?[1-9][0-9]{0,17})\n)*+")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _DIGITS = re.compile(r"[0-9]+")
 _BLOCK = 1 << 16
-_BLOCKS_PER_LOOK = 16
-
-Order = Callable[[Collection[Any]], list[Any]]
-
-
-@dataclass(frozen=True)
-class Coded:
-    """Row i has `labels[codes[i]]`, or no label if the code is MISSING."""
-
-    codes: Ints
-    labels: Any
-
-    def label(self, row: int | np.integer) -> Any:
-        """The label of a row that has one."""
-        return self.labels[self.codes[row]]
-
-
-def in_order(labels: Collection[Any]) -> list[Any]:
-    """Numbers by value, and text by its letters."""
-    return sorted(labels, key=sort_key)
 
 
 def in_natural_order(labels: Collection[Any]) -> list[Any]:
-    """Like `in_order`, but with "p9" before "p10"."""
+    """Numbers by value, and text by its letters, but with "p9" before "p10"."""
     if not all(isinstance(label, str) for label in labels):
-        return in_order(labels)
+        return sorted(labels, key=sort_key)
     if len(set(map(len, labels))) == 1:
         return sorted(labels)
     return sorted(labels, key=lambda text: (_DIGITS.sub(lambda n: n[0].zfill(20), text), text))
@@ -73,26 +52,26 @@ def gathered(values: NDArray[Any], positions: Ints) -> NDArray[Any]:
 def presence(size: int, *columns: Ints) -> Bools:
     """Which of `size` codes occur."""
     is_present = np.zeros(size + 1, dtype=bool)
-    for codes in columns:
-        for number, block in enumerate(blocks(len(codes))):
-            if number % _BLOCKS_PER_LOOK == 1 and is_present[:-1].all():
-                break
-            is_present[codes[block].astype(np.intp)] = True
+    # The first rows often show every code.
+    for codes in (*(each[:_BLOCK] for each in columns), *columns):
+        if not is_present[:-1].all():
+            is_present[codes] = True
     return is_present[:-1]
 
 
 def read_labels(
-    table: Table, columns: Sequence[tuple[str, Bools]], order: Order = in_order
+    table: Table, columns: Sequence[tuple[str, Bools]], *, natural: bool = False
 ) -> list[Coded]:
     """Columns that share their labels, each with the rows in which it matters."""
     found = [_distinct(table, column, wanted) for column, wanted in columns]
     each: list[Any] = [values for _, _, values in found]
     if all(isinstance(values, np.ndarray) for values in each):
-        labels = np.unique(np.concatenate(each))
+        labels: Any = np.unique(np.concatenate(each))
         positions = [np.searchsorted(labels, values) for values in each]
     else:
-        each = _typed_together([list(map(_as_text, values)) for values in each])
-        labels = order({label for values in each for label in values})  # type: ignore[assignment]
+        each = _typed_together([[v if isinstance(v, str) else str(v) for v in vs] for vs in each])
+        distinct = {label for values in each for label in values}
+        labels = in_natural_order(distinct) if natural else sorted(distinct, key=sort_key)
         index = {label: at for at, label in enumerate(labels)}
         positions = [np.array([index[label] for label in values], dtype=int) for values in each]
         _remark_on(table, columns[0][0], list(labels))
@@ -102,10 +81,6 @@ def read_labels(
         new[is_used] = position
         result.append(Coded(recoded(codes, new, len(labels)), labels))
     return result
-
-
-def _as_text(value: object) -> str:
-    return value if isinstance(value, str) else label_text(value)
 
 
 def _distinct(table: Table, column: str, wanted: Bools) -> tuple[Ints, Bools, Any]:
@@ -143,11 +118,11 @@ def _are_labels(texts: list[str]) -> list[bool]:
     is_filled = [bool(text) or isinstance(text, words.Verbatim) for text in texts]
     if words.STAND_INS.isdisjoint(texts):
         return is_filled
-    plain = [text in words.STAND_INS and not isinstance(text, words.Verbatim) for text in texts]
-    others = list({text for text, is_na in zip(texts, plain, strict=True) if text and not is_na})
+    are_na = [text in words.STAND_INS and not isinstance(text, words.Verbatim) for text in texts]
+    others = list({text for text, is_na in zip(texts, are_na, strict=True) if text and not is_na})
     if others and isinstance(words.typed(others)[0], str):
         return is_filled
-    return [filled and not is_na for filled, is_na in zip(is_filled, plain, strict=True)]
+    return [filled and not is_na for filled, is_na in zip(is_filled, are_na, strict=True)]
 
 
 def _typed_together(columns: list[list[str]]) -> list[list[Any]]:
@@ -196,7 +171,7 @@ def combined(parts: Sequence[Sequence[Coded]]) -> list[Coded]:
     labels: list[tuple[Any, ...]] = [()]
     codes: list[Ints] = [np.zeros(len(column.codes), dtype=np.int8) for column in parts[0]]
     for part in parts:
-        values = as_list(part[0].labels)
+        values = plain(part[0].values)
         width = max(len(values), 1)
         kind = np.min_scalar_type(-(len(labels) + 1) * (width + 1))
         keys = [
@@ -206,8 +181,3 @@ def combined(parts: Sequence[Sequence[Coded]]) -> list[Coded]:
         distinct, codes = compacted(keys)
         labels = [(*labels[key // width], values[key % width]) for key in distinct.tolist()]
     return [Coded(each, labels) for each in codes]
-
-
-def as_list(labels: Any) -> list[Any]:
-    """Labels as plain Python values."""
-    return labels.tolist() if isinstance(labels, np.ndarray) else list(labels)

@@ -4,7 +4,7 @@ import numpy as np
 
 from surefoot.io.tables.database import literal
 from surefoot.io.tables.table import Table
-from surefoot.io.tables.words import NO_VALUE as NO_VALUE
+from surefoot.io.tables.words import NO_VALUE
 from surefoot.model.arrays import Bools, Floats
 from surefoot.model.errors import SurefootError
 from surefoot.model.notes import Note
@@ -67,11 +67,11 @@ def numbers(table: Table, column: str, wanted: Bools) -> Floats:
 
 def marked_numbers(table: Table, column: str, wanted: Bools) -> tuple[Floats, str]:
     """Each row's number, with infinity for a cell that is none, and the decimal mark."""
-    kind = table.type_of(column)
+    kind = table.types[column]
     if kind != "VARCHAR" or table.has_decimal_points:
         # Through text, single precision gives the 0.7 that was meant and not 0.699999988.
         cast = or_fault(f"try_cast({'x' if kind == 'FLOAT' else 'cell'} AS DOUBLE)")
-        is_number = kind == "DOUBLE" or table.is_integer(column)
+        is_number = kind == "DOUBLE" or column in table.integers
         values = table.compute(column, "coalesce(cell::DOUBLE, 'nan')" if is_number else cast)
         if not (np.isinf(values) & wanted).any():
             return values, "."

@@ -1,135 +1,117 @@
 """One file or frame of a table; and the kinds of file that DuckDB reads as they are."""
 
 import gzip
-import json
 import shutil
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO
 
 import duckdb
+import numpy as np
 
 from surefoot.io.tables.database import Database, file_literal, literal
-from surefoot.io.tables.options import Spelling
+from surefoot.model.arrays import Ints
 from surefoot.model.errors import SurefootError
-
-UTF8 = Spelling()
 
 
 class Part:
-    """Named columns that a query can select."""
+    """Named columns that a query can select from `relation`."""
 
     is_typed = False
     """Its columns have types, and are quick to read one at a time."""
-    has_error_cells = hides_errors = False
-    """Whether a workbook has some, and whether they would look empty."""
+    hides_errors = False
+    """It is a workbook whose error cells look empty."""
     separator = relation = ""
 
     def __init__(self, name: str, header: Sequence[str], description: str) -> None:
         self.name, self.header, self.description = name, list(header), description
-        self._constants: dict[int, str] = {}
-
-    def add_constant(self, name: str, text: str) -> None:
-        """Add a column that holds one text in every row."""
-        self._constants[len(self.header)] = literal(text) if text else "NULL::TEXT"
-        self.header.append(name)
+        self.partitions: dict[str, str] = {}
+        """The last columns of the header, which hold what the file's folders say."""
 
     def select(self, positions: Sequence[int]) -> str:
         """A query for the columns at these positions."""
-        cells = (self._constants.get(at, f"#{at + 1}") for at in positions)
+        fixed = {name: f"nullif({literal(text)}, '')" for name, text in self.partitions.items()}
+        cells = (fixed.get(self.header[at], f"#{at + 1}") for at in positions)
         return f"SELECT {', '.join(cells)} FROM {self.relation}"
 
-    def tidy(self) -> bool:
-        """After a query has failed, prepare a second try if one could succeed."""
-        return False
+    def tidy(self) -> None:
+        """After a query has failed, name the fault or prepare a second try."""
 
-    def row_numbers(self, indices: Sequence[int]) -> list[int]:
+    def row_numbers(self, indices: Ints) -> Ints:
         """What the user would call the data rows at these indices."""
-        return [index + 1 for index in indices]
+        return indices + 1
 
 
-class TypedPart(Part):
+def typed_part(name: str, database: Database, relation: str, description: str) -> Part:
     """A relation that DuckDB can describe, such as a Parquet file."""
-
-    is_typed = True
-
-    def __init__(self, name: str, database: Database, relation: str, description: str) -> None:
-        described = database.rows(f"DESCRIBE FROM {relation}")
-        super().__init__(name, [row[0] for row in described], description)
-        self.relation = relation
+    part = Part(name, [row[0] for row in database.rows(f"DESCRIBE FROM {relation}")], description)
+    part.relation, part.is_typed = relation, True
+    return part
 
 
 class JsonPart(Part):
     """JSON Lines. A key that a line lacks is an empty cell."""
 
-    def __init__(self, path: Path, name: str, database: Database, spelling: Spelling) -> None:
-        self._path = utf8_copy(path, name, database, spelling)
-        self.relation = f"read_ndjson_objects({file_literal(self._path)})"
-        names = "unnest(json_keys(json))"
-        try:
-            first = database.rows(f"SELECT {names} FROM (FROM {self.relation} LIMIT 1)")
-            every = database.rows(f"SELECT DISTINCT {names} FROM {self.relation}")
-        except duckdb.InvalidInputException:
-            raise damaged(name, self._first_fault()) from None
-        keys = dict.fromkeys(key for (key,) in first + sorted(every))
-        super().__init__(name, list(keys), "JSON Lines")
+    def __init__(self, path: Path, name: str, database: Database) -> None:
+        self._path = path
+        objects = f"read_ndjson_objects({file_literal(path)}, ignore_errors = true)"
+        names = "unnest(coalesce(json_keys(json), [NULL]))"
+        every = [key for (key,) in database.rows(f"SELECT DISTINCT {names} FROM {objects}")]
+        if None in every:
+            at = database.array(f"SELECT json IS NULL FROM {objects}").argmax(0, keepdims=True)
+            raise damaged(name, f"line {self.row_numbers(at)[0]:,} is not one whole JSON object")
+        first = [key for (key,) in database.rows(f"SELECT {names} FROM (FROM {objects} LIMIT 1)")]
+        super().__init__(name, list(dict.fromkeys(first + sorted(every))), "JSON Lines")
+        paths = ["/" + key.replace("~", "~0").replace("/", "~1") for key in self.header]
+        found = f"json_extract_string(json, [{', '.join(map(literal, paths))}]) AS cells"
+        cells = ", ".join(f"cells[{at + 1}]" for at in range(len(paths)))
+        self.relation = f"(SELECT {cells} FROM (SELECT {found} FROM {objects}))"
 
-    def select(self, positions: Sequence[int]) -> str:
-        """A query for the columns at these positions."""
-        keys = [self.header[at].replace("~", "~0").replace("/", "~1") for at in positions]
-        found = f"json_extract_string(json, [{', '.join(literal('/' + key) for key in keys)}])"
-        cells = (self._constants.get(at, f"{found}[{n}]") for n, at in enumerate(positions, 1))
-        return f"SELECT {', '.join(cells)} FROM {self.relation}"
-
-    def _first_fault(self) -> str:
-        with self._path.open("rb") as lines:
-            for number, line in enumerate(lines, 1):
-                try:
-                    json.loads(line.strip() or "{}")
-                except (ValueError, RecursionError):
-                    return f"line {number:,} is not one whole JSON object, as each line must be"
-        return "a line is too long"
-
-    def row_numbers(self, indices: Sequence[int]) -> list[int]:
+    def row_numbers(self, indices: Ints) -> Ints:
         """The lines of the data rows at these indices."""
         with self._path.open("rb") as lines:
             return pick((number for number, line in enumerate(lines, 1) if line.strip()), indices)
 
 
-def pick(numbers: Iterator[int], indices: Sequence[int]) -> list[int]:
+def pick(numbers: Iterator[int], indices: Ints) -> Ints:
     """The numbers at a few indices of a long stream."""
-    found, consumed = {}, 0
-    for index in sorted(set(indices)):
-        found[index] = next(islice(numbers, index - consumed, None), index + 1)
-        consumed = index + 1
-    return [found[index] for index in indices]
+    return np.fromiter(islice(numbers, int(indices.max()) + 1), int).take(indices, mode="clip")
 
 
-def utf8_copy(path: Path, name: str, database: Database, spelling: Spelling) -> Path:
+def utf8_copy(path: Path, database: Database, codec: str) -> Path:
     """A scratch copy of the file, uncompressed and with no byte-order mark."""
-    copy = database.scratch()
-    with opened(path, name, spelling) as text, copy.open("w", encoding="utf-8", newline="") as file:
+    copy, open_file = database.scratch(), gzip.open if path.suffix.lower() == ".gz" else open
+    with (
+        open_file(path, "rt", encoding=codec, newline="") as text,
+        copy.open("w", encoding="utf-8", newline="") as file,
+    ):
         shutil.copyfileobj(text, file)
     return copy
 
 
 @contextmanager
-def opened(path: Path, name: str, spelling: Spelling = UTF8) -> Iterator[IO[str]]:
-    """The file's text, with a message for bytes that are none."""
-    open_file = gzip.open if path.suffix.lower() == ".gz" else open
+def file_errors(name: str, encoding: str | None = None) -> Iterator[None]:
+    """Turn a failure to read `name` into a message."""
     try:
-        with open_file(path, "rt", encoding=spelling.codec, newline="") as text:
-            yield text
+        yield
+    except (duckdb.OutOfMemoryException, MemoryError):
+        raise SurefootError(
+            f"{name} does not fit in the memory and temporary disk space here. "
+            "Point TMPDIR at a larger disk, or count the log in parts with count_log."
+        ) from None
     except UnicodeError:
         raise SurefootError(
-            f"{name} is not {spelling.encoding or 'UTF-8'} text. Name its encoding with "
+            f"{name} is not {encoding or 'UTF-8'} text. Name its encoding with "
             "--encoding, such as cp1252 or utf-16, or save it as CSV UTF-8."
         ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+    except (duckdb.Error, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise damaged(name, error) from None
+    except OSError as error:
+        raise SurefootError(
+            f"{name}: cannot read the file ({error.strerror or error}). Check its permissions."
+        ) from None
 
 
 def damaged(name: str, cause: object) -> SurefootError:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefoot.io.tables.headers import split_role
-from surefoot.io.tables.labels import Coded, as_list, combined, read_labels
+from surefoot.io.tables.labels import combined, read_labels
 from surefoot.io.tables.numbers import not_a_number, numbers
 from surefoot.io.tables.table import Table
 from surefoot.model.arrays import Bools, Floats, Ints
@@ -27,10 +27,7 @@ def load_filled(table: Table, columns: Sequence[str | None]) -> Bools:
     """Load those of the columns that exist, and return which rows are not blank."""
     present = [name for name in columns if name]
     table.load(present)
-    is_blank = table.is_empty(present[0])
-    for name in present[1:]:
-        if is_blank.any():
-            is_blank &= table.is_empty(name)
+    is_blank = np.logical_and.reduce([table.is_empty(name) for name in present])
     if is_blank.all():
         raise SurefootError(f"{table.name} has only blank rows. Export it again with data.")
     return ~is_blank
@@ -49,11 +46,8 @@ def full_labels(
         parts.append(read_labels(table, columns))
         for (name, wanted), part in zip(columns, parts[-1], strict=True):
             table.refuse((part.codes == MISSING) & wanted, name, f"the {what} is missing")
-    return _in_order_seen(combined(parts), sides[0][1], what)
-
-
-def _in_order_seen(coded: list[Coded], wanted: Bools, what: str) -> tuple[Labels, list[Ints]]:
-    labels = as_list(coded[0].labels)
+    coded, wanted = combined(parts), sides[0][1]
+    labels = coded[0].values
     order = np.arange(len(labels))
     if isinstance(labels[0], str | tuple):
         first = np.full(len(labels), len(wanted))

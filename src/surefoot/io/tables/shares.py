@@ -32,8 +32,8 @@ def shares(table: Table, keys: Sequence[str], count: int, wanted: range) -> Iter
 
 def key_hashes(table: Table, keys: Sequence[str]) -> NDArray[np.uint64]:
     """A hash of each distinct key that is not empty."""
-    slots = ", ".join(map(table.slot, keys))
-    distinct = f"SELECT DISTINCT {slots} FROM {table.relation} WHERE {table.slot(keys[0])} NOTNULL"
+    slots = ", ".join(table.slots[key] for key in keys)
+    distinct = f"SELECT DISTINCT {slots} FROM {table.relation} WHERE {table.slots[keys[0]]} NOTNULL"
     return table.database.array(f"SELECT DISTINCT {_hash(table, keys)} FROM ({distinct})")
 
 
@@ -41,10 +41,10 @@ def _hash(table: Table, keys: Sequence[str]) -> str:
     """Spellings that could be one label, such as 7 and 7.0, hash alike in any type of column."""
     hashes = []
     for key in keys:
-        if table.is_integer(key):
-            hashes.append(f"hash({table.slot(key)}::DOUBLE)")
+        if key in table.integers:
+            hashes.append(f"hash({table.slots[key]}::DOUBLE)")
         else:
-            text = f"nfc_normalize(ltrim({trimmed(table.slot(key))}, ''''))"
+            text = f"nfc_normalize(ltrim({trimmed(table.slots[key])}, ''''))"
             number = f"try_cast({text} AS DOUBLE)"
             hashes.append(f"if({number} IS NULL, hash(lower({text})), hash({number} + 0))")
     return f"hash({', '.join(hashes)})"

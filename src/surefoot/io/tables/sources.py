@@ -2,25 +2,23 @@
 
 import glob
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-import duckdb
-
 from surefoot.io.tables.database import Database, file_literal, open_database
 from surefoot.io.tables.delimited import DelimitedPart
 from surefoot.io.tables.frames import frame_part
-from surefoot.io.tables.headers import folded
 from surefoot.io.tables.options import Spelling
-from surefoot.io.tables.parts import JsonPart, Part, TypedPart, damaged
+from surefoot.io.tables.parts import JsonPart, Part, typed_part, utf8_copy
+from surefoot.io.tables.parts import file_errors as file_errors
 from surefoot.io.tables.table import Table
 from surefoot.io.tables.workbooks import workbook_part
 from surefoot.model.errors import SurefootError, did_you_mean
 from surefoot.model.files import PathLike, expanded, paths_named
+from surefoot.model.labels import folded
 
 PARQUET = (".parquet", ".pq")
 JSON_LINES = (".jsonl", ".ndjson")
@@ -64,50 +62,39 @@ def _matches(pattern: PathLike) -> list[Path]:
 def _partitioned(folder: Path) -> list[Path]:
     """The files of a data set that Hive, Spark or pandas has split into folders."""
     paths = folder.rglob("[!._]*") if "=" in folder.name else folder.glob("*=*/**/[!._]*")
-    if files := sorted(filter(Path.is_file, paths)):
+    if files := sorted(path for path in paths if path.is_file() and "_temporary" not in path.parts):
         return files
     raise SurefootError(f'{folder} is a folder. Name its files, as in "{folder / "*.csv"}".')
 
 
-def _with_partitions(part: Part, path: Path) -> Part:
-    """A file in the folder "site=north" has the column "site", unless it holds its own."""
-    for folder in takewhile(lambda each: "=" in each.name, path.absolute().parents):
-        name, text = map(unquote, folder.name.split("=", 1))
-        if folded(name) not in map(folded, part.header):
-            part.add_constant(name, text.replace("__HIVE_DEFAULT_PARTITION__", ""))
-    return part
+def _partitions(path: Path) -> dict[str, str]:
+    pairs = (name.split("=", 1) for name in path.absolute().parent.parts if "=" in name)
+    return {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
+
+
+def partition_names(paths: Sequence[Path]) -> list[str]:
+    """The names that the files' folders give several values, as site=north and site=south do."""
+    first, *others = map(_partitions, paths)
+    return [name for name in first if any(each.get(name) != first[name] for each in others)]
 
 
 @contextmanager
-def file_errors(name: str) -> Iterator[None]:
-    """Turn a failure to read `name` into a message."""
-    try:
-        yield
-    except (duckdb.OutOfMemoryException, MemoryError):
-        raise SurefootError(
-            f"{name} does not fit in the memory and temporary disk space here. "
-            "Point TMPDIR at a larger disk, or count the log in parts with count_log."
-        ) from None
-    except duckdb.Error as error:
-        raise damaged(name, error) from None
-    except OSError as error:
-        raise SurefootError(
-            f"{name}: cannot read the file ({error.strerror or error}). Check its permissions."
-        ) from None
+def open_table(
+    source: Any, expected: Collection[str], spelling: Spelling, named: Collection[str] = ()
+) -> Iterator[Table]:
+    """The table whose header has some of the `expected` names. No row is read yet.
 
-
-@contextmanager
-def open_table(source: Any, expected: Collection[str], spelling: Spelling) -> Iterator[Table]:
-    """The table whose header has some of the `expected` names. No row is read yet."""
+    A folder such as step=5 gives a column only if it is `named`, or differs between the files.
+    """
     with open_database() as database:
-        if is_files(source):
-            paths = files_of(source)
-            parts = [
-                _with_partitions(_file_part(p, database, spelling, expected), p) for p in paths
-            ]
-        else:
-            parts = [frame_part(source, database)]
-        table = Table(database, parts, spelling)
+        paths = files_of(source) if is_files(source) else []
+        parts = [_file_part(path, database, spelling, expected) for path in paths]
+        keys = set(map(folded, [*named, *partition_names(paths)])) if paths else set()
+        for part, path in zip(parts, paths, strict=True):
+            absent = keys - set(map(folded, part.header))
+            part.partitions = {k: v for k, v in _partitions(path).items() if folded(k) in absent}
+            part.header += part.partitions
+        table = Table(database, parts or [frame_part(source, database, expected)], spelling)
         with file_errors(table.name):
             yield table
 
@@ -121,14 +108,16 @@ def _file_part(
             f"{name}: Surefoot does not read {kind} files here. Save the table as CSV, "
             "Parquet, JSON Lines (.jsonl) or xlsx."
         )
-    with file_errors(name):
+    with file_errors(name, spelling.encoding):
         if path.is_file() and not path.stat().st_size:
             raise SurefootError(f"{name} is empty. It needs a header and at least one row.")
         if kind in PARQUET:
             relation = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
-            return TypedPart(name, database, relation, "Parquet")
-        if kind in JSON_LINES:
-            return JsonPart(path, name, database, spelling)
+            return typed_part(name, database, relation, "Parquet")
         if kind in WORKBOOKS:
-            return workbook_part(path, name, database, spelling, expected)
-        return DelimitedPart(path, name, database, spelling, expected)
+            return workbook_part(path, name, database, spelling.sheet, expected)
+        if kind in JSON_LINES:
+            return JsonPart(utf8_copy(path, database, spelling.codec), name, database)
+        if not path.is_file() or path.suffix.lower() == ".gz" or spelling.codec != "utf-8-sig":
+            path = utf8_copy(path, database, spelling.codec)
+        return DelimitedPart(path, name, database, expected)

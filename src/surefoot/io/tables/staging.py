@@ -6,19 +6,20 @@ from contextlib import suppress
 
 import duckdb
 
-from surefoot.io.tables import headers
 from surefoot.io.tables.database import Database
-from surefoot.io.tables.parts import Part, damaged
+from surefoot.io.tables.headers import required
+from surefoot.io.tables.parts import Part, file_errors
 
+_SAME = "Every file needs the same columns."
 _GLANCE_ROWS = 200
 _MOST_UNITED = 200
 _BAD_DATA = (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotSupportedError)
 _LOOKS = {"INTEGER": r"0|-?[1-9][0-9]{0,8}", "DOUBLE": r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"}
 _CASTS = {
-    "TEXT": "{0}",
+    "TEXT": "#{0}",
     # Only a cell that is spelled as its integer would be: not 007, and not 0.4.
-    "INTEGER": "if({0}::INTEGER::TEXT <> {0}::TEXT, error('not an integer'), {0}::INTEGER)",
-    "DOUBLE": "{0}::TEXT::DOUBLE",
+    "INTEGER": "if(#{0}::INTEGER::TEXT <> #{0}::TEXT, error('not an integer'), #{0}::INTEGER)",
+    "DOUBLE": "#{0}::TEXT::DOUBLE",
 }
 
 
@@ -29,26 +30,19 @@ def stage(
 
     The `plain` columns are wanted only as numbers with decimal points, so their spelling may go.
     """
-    slots = [f"c{at}" for at in range(len(columns))]
-    positions = [[headers.required(p.header, name, p.name) for name in columns] for p in parts]
-    sources = list(zip(parts, positions, strict=True))
+    positions = {p: [required(p.header, c, p.name, _SAME) for c in columns] for p in parts}
     if len(parts) <= _MOST_UNITED and all(part.is_typed for part in parts):
-        queries = [part.select(at) for part, at in sources]
+        queries = [part.select(at) for part, at in positions.items()]
         if len({database.types(query) for query in queries}) == 1:
             sizes = [database.rows(f"SELECT count(*) FROM ({query})")[0][0] for query in queries]
-            return f"({' UNION ALL '.join(queries)}) AS parts({', '.join(slots)})", sizes
+            slots = ", ".join(f"c{at}" for at in range(len(columns)))
+            return f"({' UNION ALL '.join(queries)}) AS parts({slots})", sizes
     # Numbers are far quicker to work with. A guess at them is checked in every cell.
-    texts = ["TEXT"] * len(columns)
     with suppress(*_BAD_DATA):
-        head = database.rows(f"FROM ({parts[0].select(positions[0])}) LIMIT {_GLANCE_ROWS}")
-        kinds = [
-            _guess([row[at] for row in head], name in plain) for at, name in enumerate(columns)
-        ]
-        if kinds != texts:
-            _create(database, slots, kinds)
-            return "staged", [_insert(database, part, at, slots, kinds) for part, at in sources]
-    _create(database, slots, texts)
-    return "staged", [_insert_text(database, part, at, slots) for part, at in sources]
+        head = database.rows(f"FROM ({parts[0].select(positions[parts[0]])}) LIMIT {_GLANCE_ROWS}")
+        kinds = [_guess([row[at] for row in head], c in plain) for at, c in enumerate(columns)]
+        return "staged", _copied(database, positions, kinds)
+    return "staged", _copied(database, positions, ["TEXT"] * len(columns), may_tidy=True)
 
 
 def _guess(cells: list[object], is_plain: bool) -> str:
@@ -56,23 +50,23 @@ def _guess(cells: list[object], is_plain: bool) -> str:
     return kind if filled and all(re.fullmatch(_LOOKS[kind], str(c)) for c in filled) else "TEXT"
 
 
-def _create(database: Database, slots: list[str], kinds: list[str]) -> None:
-    columns = ", ".join(f"{slot} {kind}" for slot, kind in zip(slots, kinds, strict=True))
+def _copied(
+    database: Database, positions: dict[Part, list[int]], kinds: list[str], may_tidy: bool = False
+) -> list[int]:
+    """Fill the table `staged`, and count the rows of each part."""
+    columns = ", ".join(f"c{at} {kind}" for at, kind in enumerate(kinds))
     database.rows(f"CREATE OR REPLACE TABLE staged ({columns})")
+    cells = ", ".join(_CASTS[kind].format(at) for at, kind in enumerate(kinds, 1))
 
+    def insert(part: Part) -> int:
+        query = f"INSERT INTO staged SELECT {cells} FROM ({part.select(positions[part])})"
+        return database.run(query, f"Reading {part.name}")
 
-def _insert(
-    database: Database, part: Part, positions: list[int], slots: list[str], kinds: list[str]
-) -> int:
-    cells = ", ".join(_CASTS[kind].format(slot) for slot, kind in zip(slots, kinds, strict=True))
-    rows = f"({part.select(positions)}) AS part({', '.join(slots)})"
-    return database.run(f"INSERT INTO staged SELECT {cells} FROM {rows}", f"Reading {part.name}")
+    def insert_tidied(part: Part) -> int:
+        with suppress(*_BAD_DATA):
+            return insert(part)
+        with file_errors(part.name):
+            part.tidy()
+            return insert(part)
 
-
-def _insert_text(database: Database, part: Part, positions: list[int], slots: list[str]) -> int:
-    while True:
-        try:
-            return _insert(database, part, positions, slots, ["TEXT"] * len(slots))
-        except _BAD_DATA as error:
-            if not part.tidy():
-                raise damaged(part.name, error) from None
+    return list(map(insert_tidied if may_tidy else insert, positions))

@@ -4,7 +4,6 @@ import csv
 import datetime
 import re
 import zipfile
-import zlib
 from collections.abc import Collection
 from pathlib import Path
 
@@ -13,8 +12,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from surefoot.io.tables.database import Database
 from surefoot.io.tables.delimited import DelimitedPart
 from surefoot.io.tables.headers import HEAD_ROWS, header_row
-from surefoot.io.tables.options import Spelling
-from surefoot.io.tables.parts import UTF8, Part, damaged
+from surefoot.io.tables.parts import Part, damaged
 from surefoot.io.tables.words import UNREAD
 from surefoot.model.errors import SurefootError, did_you_mean, listing
 from surefoot.model.labels import quoted
@@ -27,7 +25,7 @@ _PLACE = re.compile(rb"""\s(?:r|table:number-columns-repeated)=["']\w+["']""")
 
 
 def workbook_part(
-    path: Path, name: str, database: Database, spelling: Spelling, expected: Collection[str]
+    path: Path, name: str, database: Database, sheet: str | None, expected: Collection[str]
 ) -> Part:
     """The sheet that has the expected columns."""
     check_size(path.stat().st_size, MAX_WORKBOOK_BYTES, f"bytes in {name}", "Save it as CSV.")
@@ -36,14 +34,13 @@ def workbook_part(
         readable = _with_errors_as_text(path, database) if zipfile.is_zipfile(path) else path
         with readable.open("rb") as file, copy.open("w", encoding="utf-8", newline="") as text:
             workbook = CalamineWorkbook.from_filelike(file)
-            title = _choose_sheet(workbook, name, spelling.sheet, expected)
+            title = _choose_sheet(workbook, name, sheet, expected)
             rows = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
             csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_text, row) for row in rows)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (CalamineError, zipfile.BadZipFile, RuntimeError) as error:
         raise damaged(name, error) from None
-    part = DelimitedPart(copy, name, database, UTF8, expected)
+    part = DelimitedPart(copy, name, database, expected)
     part.description = part.description.replace("text separated by commas", f'the sheet "{title}"')
-    part.has_error_cells = readable != path
     part.hides_errors = path.suffix.lower() in (".xls", ".xlsb")
     return part
 
@@ -96,12 +93,10 @@ def _choose_sheet(
         )
     if asked is not None or len(titles) == 1:
         return asked or titles[0]
-    found = {}
-    for title in titles:
-        head = workbook.get_sheet_by_name(title).to_python(nrows=HEAD_ROWS)
-        found[title] = header_row([list(map(_text, row)) for row in head], expected)[0]
-    best = [title for title in titles if found[title] == max(found.values())]
-    if len(best) > 1 and found[best[0]]:
+    heads = (workbook.get_sheet_by_name(title).to_python(nrows=HEAD_ROWS) for title in titles)
+    found = [header_row([list(map(_text, row)) for row in head], expected)[0] for head in heads]
+    best = [title for title, count in zip(titles, found, strict=True) if count == max(found)]
+    if len(best) > 1 and max(found):
         raise SurefootError(
             f"{name}: the sheets {listing(map(quoted, best))} all have the columns to read. "
             "Choose one with --sheet, or save it as a file of its own."
