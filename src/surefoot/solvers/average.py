@@ -3,6 +3,7 @@
 import numpy as np
 
 from surefoot.model.arrays import Bools, Floats, Ints
+from surefoot.solvers.components import Components
 from surefoot.solvers.gains import closed_set_gains, component_gains
 from surefoot.solvers.graph import NONE, Graph
 from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
@@ -16,15 +17,19 @@ def solve_average(problem: Problem, tolerance: Tolerance) -> Answer:
     """The optimal gain of each state.
 
     Most models have one gain throughout, which the Bellman residual proves. The graph is studied
-    only if that proof does not come quickly.
+    only if that proof does not come quickly, or if the rows are too short for the model to mix.
     """
+    graph, every_pair = Graph(problem), np.ones(problem.n_pairs, dtype=bool)
+    if Components.are_likely(problem):
+        answer = _by_components(graph, *graph.end_components(every_pair), tolerance)
+        if _meets(problem, answer, tolerance):
+            return answer
     iteration = PolicyIteration(problem, NEARLY_ONE)
     target = tolerance.aim(size_of(problem, iteration.pairs, np.zeros(1))) / 2
     iteration.run(target, while_fast=True)
     if _meets(problem, answer := _one_gain(iteration), tolerance):
         return answer
-    graph = Graph(problem)
-    component, stays = graph.end_components(np.ones(problem.n_pairs, dtype=bool))
+    component, stays = graph.end_components(every_pair)
     seems_constant = iteration.span <= 10 * (target + iteration.rounding)
     if seems_constant or component.max() + 1 + problem.can_end == 1:
         iteration.run(target)

@@ -22,7 +22,7 @@ from surefoot.model.mdp import MDP, require_known
 from surefoot.model.notes import Note, counted
 from surefoot.model.policy import Policy, Rule, as_policy, on_raw_states
 from surefoot.solvers.durations import untimed
-from surefoot.solvers.goals import chance, goal_question, miss_value, stopping_at, total_until
+from surefoot.solvers.goals import chance, goal_question, miss_value, total_until
 from surefoot.solvers.optimum import in_user_units, optimise
 from surefoot.solvers.problem import EPSILON, Answer, Derived, Problem
 from surefoot.solvers.results import Evaluation
@@ -58,7 +58,7 @@ def _evaluate_goal(
     steps = criterion.steps if isinstance(criterion, Reach) else None
     counted = Total() if steps is None else FiniteHorizon(steps, final=is_goal.astype(np.float64))
     policy, is_stop = checked_policy(policy, mdp, counted), is_goal | is_avoided
-    problem = stopping_at(Problem.of(mdp), is_stop, is_goal.astype(np.float64))
+    problem = Problem.of(mdp).paying(np.zeros(mdp.n_pairs)).stopping_at(is_stop, 1.0 * is_goal)
     stopped = Derived(
         layout=mdp.layout,
         transitions=problem.rows.matrix(mdp.n_states),

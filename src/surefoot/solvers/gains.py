@@ -10,11 +10,13 @@ import numpy as np
 
 from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.solvers import sweeps
+from surefoot.solvers.components import Components
 from surefoot.solvers.graph import NONE
 from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
 from surefoot.solvers.problem import Problem
 from surefoot.solvers.refinement import advantages
 from surefoot.solvers.tolerance import Tolerance, size_of
+from surefoot.solvers.topological import solve_roughly
 
 _ROUNDS = 40
 _LARGEST_SHARING_A_SOLVE = 500
@@ -37,6 +39,7 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
     count, relative = int(label.max()) + 1, start
     best, pairs = np.empty(problem.n_states), np.empty(problem.n_states, dtype=np.uint32)
     found, width, setbacks = None, np.inf, 0
+    components = Components.if_useful(problem)
     for _ in range(_ROUNDS):
         advantage, error = advantages(problem, 1.0, relative)
         sweeps.best_rewards(problem.state_ptr, advantage + error, best, pairs)
@@ -53,9 +56,7 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
             break
         if not problem.can_end:
             advantage -= ((low + high) / 2)[label[problem.pair_state]]
-        iteration = PolicyIteration(problem.paying(advantage), NEARLY_ONE)
-        iteration.run(min(aim, latest / 10) / 2)
-        change = iteration.values
+        change = _correction(problem.paying(advantage), components, min(aim, latest / 10) / 2)
         if not problem.can_end:
             change = change - (np.bincount(label, change) / np.bincount(label))[label]
         relative = relative + change
@@ -63,15 +64,31 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
     return found
 
 
+def _correction(problem: Problem, components: Components | None, target: float) -> Floats:
+    values = None if components is None else solve_roughly(problem, components, NEARLY_ONE)
+    if values is not None:
+        return values
+    iteration = PolicyIteration(problem, NEARLY_ONE)
+    iteration.run(target)
+    return iteration.values
+
+
 def component_gains(problem: Problem, component: Ints, stays: Bools, tolerance: Tolerance) -> Gains:
     """The best gain of staying in each end component. Other states have the pair NONE."""
     sizes = np.bincount(component[component != NONE])
     # Small components are solved together, to save overhead. Large ones converge faster alone.
     batch = np.where(sizes > _LARGEST_SHARING_A_SOLVE, np.arange(len(sizes)), NONE)
-    low, high = np.empty(len(sizes)), np.empty(len(sizes))
     pairs, relative = np.full(problem.n_states, NONE), np.zeros(problem.n_states)
-    for each in np.unique(batch):
-        is_chosen = batch == each
+    # A component whose rewards are all the same needs no solving.
+    staying = np.flatnonzero(stays)
+    states, rewards = problem.pair_state[staying], problem.rewards[staying]
+    pairs[states] = staying
+    low, high = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
+    np.minimum.at(low, component[states], rewards - problem.reward_error)
+    np.maximum.at(high, component[states], rewards + problem.reward_error)
+    is_open = low < high
+    for each in np.unique(batch[is_open]):
+        is_chosen = is_open & (batch == each)
         is_member = (component != NONE) & is_chosen[component]
         is_kept = stays & is_member[problem.pair_state]
         label = (np.cumsum(is_chosen) - 1)[component[is_member]]

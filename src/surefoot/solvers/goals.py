@@ -8,20 +8,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.model.arrays import Bools, Floats, Ints, pointers
+from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.model.base import require_rewards
 from surefoot.model.criteria import GoalCriterion, Reach
 from surefoot.model.errors import SurefootError
 from surefoot.model.mdp import MDP, entering, require_known
 from surefoot.model.policy import Policy
 from surefoot.model.state_sets import goal_masks
-from surefoot.solvers.components import Components, Ordered
+from surefoot.solvers.components import Components
 from surefoot.solvers.finite import solve_finite
 from surefoot.solvers.graph import NONE, Graph
-from surefoot.solvers.problem import Answer, Problem, Rows, indices
+from surefoot.solvers.problem import Answer, Problem
 from surefoot.solvers.tolerance import Tolerance, size_of
-from surefoot.solvers.topological import UNDERFLOW, solve_components
-from surefoot.solvers.total import NoTotalError, solve_ordered
+from surefoot.solvers.cycles import UNDERFLOW
+from surefoot.solvers.topological import solve_components
+from surefoot.solvers.total import NoTotalError, solve_unsettled
 
 _BY_SEARCH = "graph search"
 _LEAST_RELATIVE_ACCURACY = 1e-6
@@ -105,9 +106,9 @@ def chance(
     is_settled = is_lost | is_won
     if is_settled.all():
         return Answer(is_won.astype(np.float64), settled_pairs, 0.0, _BY_SEARCH)
-    ordered = Ordered(problem, Components.of(problem, is_settled), is_won=is_won, prize=sign)
+    prizes, aim = np.where(is_won, sign, 0.0), replace(tolerance, is_relative=is_checked)
     with np.errstate(all="ignore"):
-        answer = solve_ordered(ordered, replace(tolerance, is_relative=is_checked))
+        answer = solve_unsettled(problem, is_settled, prizes, aim, may_stay=True)
     if not np.isfinite(answer.values).all():
         answer = answer._replace(error=np.inf)
     if is_checked:
@@ -128,25 +129,12 @@ def chance_within(
 ) -> Answer:
     """As `chance`, within a number of steps. `pair_action` is as in `solve_finite`."""
     prizes = np.where(is_goal, sign, 0.0)
-    stopped = stopping_at(problem, is_goal | is_avoided, prizes)
+    stopped = problem.paying(np.zeros(problem.n_pairs)).stopping_at(is_goal | is_avoided, prizes)
     answer = solve_finite(stopped, steps, pair_action, final=prizes, every_step=True)
     values = np.clip(sign * answer.values, 0.0, 1.0) + 0.0
     # Nothing cancels in sums of probabilities, so each step's rounding is relative.
     errors = np.minimum(2 * steps * problem.precision * values + UNDERFLOW, answer.error)
     return answer._replace(values=values, errors=errors)
-
-
-def stopping_at(problem: Problem, is_stop: Bools, prizes: Floats) -> Problem:
-    """The same pairs, earning nothing, except that those of stopping states end with a prize."""
-    ptr, successor, probability = problem.rows
-    stops, lengths = is_stop[problem.pair_state], np.diff(ptr)
-    is_kept = np.repeat(~stops, lengths)
-    lengths[stops] = 0
-    return replace(
-        problem.paying(prizes[problem.pair_state]),
-        rows=Rows(indices(pointers(lengths)), successor[is_kept], probability[is_kept]),
-        ending=np.where(stops, 1.0, problem.ending),
-    )
 
 
 def total_until(problem: Problem, is_goal: Bools, miss: float, tolerance: Tolerance) -> Answer:
@@ -170,11 +158,11 @@ def _until_sure_goal(problem: Problem, is_goal: Bools, tolerance: Tolerance) -> 
     """Most models have no trap and no free loop. If the answer is proved, then so is that."""
     if problem.can_end and not is_goal[problem.pair_state[problem.ending > 0]].all():
         return None
-    ordered = Ordered(problem, Components.of(problem, is_goal), may_stay=False)
-    answer = solve_components(ordered, tolerance)
-    if answer is None or not tolerance.is_met(ordered.problem, answer):
+    answer = solve_components(problem, Components.of(problem, is_goal), tolerance, may_stay=False)
+    # Rewards at the goal are not collected, so they must not loosen the aim.
+    if answer is None or answer.error > tolerance.aim(float(np.abs(answer.values).max())):
         return None
-    return ordered.lift(answer)
+    return answer
 
 
 def _until_doubtful_goal(
@@ -186,15 +174,16 @@ def _until_doubtful_goal(
     earns = problem.rewards[is_usable & ~is_settled[problem.pair_state]].any()
     if is_settled.all() or not (earns or problem.reward_error):
         return Answer(np.where(is_infinite, miss, 0.0), settled_pairs, 0.0, _BY_SEARCH)
-    components = Components.of(problem, is_settled)
-    answer = solve_ordered(
-        Ordered(problem, components, is_usable=is_usable, may_stay=False), tolerance
-    )
+    nothing = np.zeros(problem.n_states)
+    is_kept = is_usable | is_settled[problem.pair_state]
+    rest = problem.stopping_at(is_settled, nothing).restricted(is_kept)
+    answer = solve_unsettled(rest, is_settled, nothing, tolerance, may_stay=False)
     if not np.isfinite(answer.values).all():
         tolerance.check(np.inf, 0.0)
-    tolerance.check(answer.error, size_of(problem, answer.pairs, answer.values))
+    tolerance.check(answer.error, size_of(rest, answer.pairs, answer.values))
     values = np.where(is_infinite, miss, np.where(is_goal, 0.0, answer.values))
-    return answer._replace(values=values, pairs=np.where(is_settled, settled_pairs, answer.pairs))
+    pairs = np.where(is_settled, settled_pairs, np.flatnonzero(is_kept)[answer.pairs])
+    return answer._replace(values=values, pairs=pairs)
 
 
 def _settle_greatest(graph: Graph, is_goal: Bools, is_avoided: Bools) -> tuple[Bools, Bools, Ints]:

@@ -32,6 +32,14 @@ def summing_kernel(function: Function) -> Function:
     return _compiled(function, fastmath={"contract", "reassoc"})
 
 
+def lean_kernel(function: Function) -> Function:
+    """Like `fused_kernel`, for one that makes no arrays and so need not count references to them.
+
+    Counting them for each state would take most of the time, where tuples hold many arrays.
+    """
+    return _compiled(function, fastmath={"contract"}, _nrt=False)
+
+
 def inlined(function: Function) -> Function:
     """Compile as part of each kernel that calls it, under that kernel's rules."""
     return cast("Function", numba.njit(inline="always")(function))

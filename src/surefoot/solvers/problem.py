@@ -119,6 +119,11 @@ class Problem:
         return bool(self.ending.any())
 
     @property
+    def has_short_rows(self) -> bool:
+        """Whether a pair has at most two successors on average, as in models of protocols."""
+        return self.n_entries <= 2 * self.n_pairs
+
+    @property
     def precision(self) -> float:
         """Bounds the rounding of one Bellman backup, relative to the size of the values."""
         return EPSILON * (2 * self.terms + 8)
@@ -150,6 +155,19 @@ class Problem:
         part = self._keeping(pairs, pointers(counts[counts > 0]))
         position = indices(np.cumsum(counts > 0) - 1)
         return replace(part, rows=part.rows._replace(successor=position[part.rows.successor]))
+
+    def stopping_at(self, is_stop: Bools, prizes: Floats) -> Problem:
+        """The same pairs, except that those of stopping states end with the state's prize."""
+        ptr, successor, probability = self.rows
+        stops, lengths = is_stop[self.pair_state], np.diff(ptr)
+        is_kept = np.repeat(~stops, lengths)
+        lengths[stops] = 0
+        return replace(
+            self,
+            rows=Rows(indices(pointers(lengths)), successor[is_kept], probability[is_kept]),
+            ending=np.where(stops, 1.0, self.ending),
+            rewards=np.where(stops, prizes[self.pair_state], self.rewards),
+        )
 
     def _keeping(self, pairs: Ints, state_ptr: Ints) -> Problem:
         return replace(

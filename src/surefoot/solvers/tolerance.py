@@ -42,6 +42,8 @@ class Tolerance:
 
     def is_met(self, problem: Problem, answer: Answer) -> bool:
         """Whether work on this answer can stop."""
+        if answer.error <= self.aim(float(answer.values.max())):
+            return True
         return answer.error <= self.aim(size_of(problem, answer.pairs, answer.values))
 
     def most(self, size: float) -> float:

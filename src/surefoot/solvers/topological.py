@@ -1,283 +1,252 @@
-"""Optimal totals, one strongly connected component at a time, and a proof of their accuracy.
+"""Optimal values, one strongly connected component at a time.
 
-A single state takes one backup. A cycle takes policy iteration, with Gauss-Seidel sweeps to improve
-the policy and sparse elimination to evaluate it. Where that fills in, Krylov iteration takes over.
-
-The proof is an error e for each state, such that with the values v and the policy,
-
-    r + P (v + e) < v + e  for every pair, and
-    r + P (v - e) > v - e  for the policy's pairs.
-
-By the first, every loop loses on average, and no policy that ends earns over v + e. By the second
-the policy has no losing loop, so it ends, and it earns at least v - e. Finding e is a second
-problem of the same kind, whose rewards are the advantages under v. `_is_proved` checks the result.
+A single state takes one backup, and a larger component takes policy iteration. Each also gets the
+errors that `proof` asks for. Finding them is a second problem of the same kind, whose rewards are
+the advantages under the values.
 """
-
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numba import uint64
-from numpy.typing import NDArray
 
 from surefoot.model.arrays import Floats
-from surefoot.solvers import chains, sweeps
-from surefoot.solvers.chains import NEVER_ENDS, SOLVED, Scratch, Totals
-from surefoot.solvers.components import Ordered
-from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
-from surefoot.solvers.jit import fused_kernel, inlined, kernel
-from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem, Rows, indices
+from surefoot.solvers import cycles, parts
+from surefoot.solvers.chains import SOLVED, UNFINISHED, Scratch
+from surefoot.solvers.components import Components
+from surefoot.solvers.cycles import Slack
+from surefoot.solvers.graph import Graph
+from surefoot.solvers.jit import inlined, lean_kernel
+from surefoot.solvers.parts import Part
+from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem
 from surefoot.solvers.progress import progress_bar
-from surefoot.solvers.tolerance import Tolerance
+from surefoot.solvers.proof import SMALLEST, Whole, chance_to_end, excess, is_proved
+from surefoot.solvers.tolerance import Tolerance, size_of
 
 TYPICAL_STEPS = 1_000
 """A first guess at the length of an episode, over which residuals add up."""
-UNDERFLOW = 1e-270
-"""Values below this are too near the end of floating point to have any digits proved."""
 
-_SMALLEST = 1e-307
-"""More than any sum here can lose to underflow."""
-_NEGLIGIBLE_GAIN = 8 * EPSILON
-_FIRST_SWEEPS = 3
-_SWEEPS_PER_ROUND = 3
+_LEAST_SLACK = 2 * EPSILON
 _MOST_ROUNDS = 100
-_STATES_PER_CALL = 4_000_000
-_MOST_CORRECTIONS = 40
+_LARGEST_SMALL = 20_000
+_STATES_PER_CALL = 1_000_000
+_METHOD = "policy iteration"
 
 
 def solve_components(
-    ordered: Ordered, tolerance: Tolerance, proper: Indices | None = None
+    problem: Problem,
+    components: Components,
+    tolerance: Tolerance,
+    *,
+    gamma: float = 1.0,
+    prizes: Floats | None = None,
+    may_stay: bool = True,
 ) -> Answer | None:
-    """The optimal totals, with an infinite error if they were not proved; None if not found.
+    """The optimal values with a proved error, which may miss the tolerance; or else None.
 
-    `proper` is a policy that ends. Giving it asserts that every loop loses, without which Krylov
-    iteration is not worth trying.
+    The states that the components leave out are settled: they end the episode with their `prizes`,
+    or with nothing. With `may_stay`, staying for ever at no reward counts as ending.
     """
-    problem, solver = ordered.problem, _Solver(ordered, tolerance, may_iterate=proper is not None)
-    pairs = problem.state_ptr[:-1].copy() if proper is None else proper
-    totals = _blank_totals(problem, problem.rewards, pairs)
-    if not solver.optimise(totals, np.zeros(problem.n_states), has_policy=proper is not None):
-        return None
-    values, method = totals.values, solver.method
-    slack = EPSILON * solver.scale(values)
-    errors = _blank_totals(problem, np.empty(problem.n_pairs), pairs.copy())
-    rounding = problem.precision, problem.reward_error
-    _error_rewards(totals, *rounding, slack, errors.rewards)
-    is_found = solver.optimise(errors, slack, has_policy=True)
-    if not (is_found and _is_proved(totals, *rounding, errors.values)):
-        return Answer(values, pairs, np.inf, method)
-    # The policy's loss is the whole distance from v - e to v + e.
-    return Answer(values, pairs, 2 * float(errors.values.max()), method, errors.values)
+    answer, steps = None, 20.0 * TYPICAL_STEPS
+    for _ in range(2):
+        whole = Whole.of(problem, gamma, may_stay)
+        if prizes is not None:
+            whole.values[:] = prizes
+        if len(components.order) < problem.n_states:
+            whole.is_settled[:] = True
+            whole.is_settled[components.order] = False
+        solver = _Solver(problem, components, whole, _slack(problem, tolerance, steps))
+        if not (solver.run() and is_proved(whole)):
+            break
+        # The policy's loss is the whole distance from v - e to v + e.
+        error, method = 2 * float(whole.errors.max()), f"{solver.method} by components"
+        answer = Answer(whole.values, whole.pairs, error, method, whole.errors)
+        if tolerance.is_met(problem, answer) or components.largest == 1:
+            break
+        # Episodes are longer than was guessed, so each step gets less slack.
+        steps *= 4 * error / tolerance.aim(size_of(problem, whole.pairs, whole.values))
+    return answer
 
 
-def _blank_totals(problem: Problem, rewards: Floats, pairs: Indices) -> Totals:
-    unknown = np.full(problem.n_states, np.nan)
-    return Totals(problem.state_ptr, problem.rows, problem.ending, rewards, unknown, pairs)
+def solve_roughly(problem: Problem, components: Components, gamma: float) -> Floats | None:
+    """Discounted values that are nearly as good as rounding allows, with no proof."""
+    whole = Whole.of(problem, gamma, may_stay=False)
+    slack = Slack(0.0, _LEAST_SLACK, 0.0)
+    is_found = _Solver(problem, components, whole, slack, needs_errors=False).run()
+    return whole.values if is_found and np.isfinite(whole.values).all() else None
+
+
+def _slack(problem: Problem, tolerance: Tolerance, steps: float) -> Slack:
+    """The residual that may be left at each of so many steps."""
+    share = max(tolerance.aim(1.0) / steps, _LEAST_SLACK)
+    if tolerance.is_relative:
+        return Slack(problem.reward_error, min(share, 1e-10), 0.0)
+    if tolerance.tol is None:
+        return Slack(problem.reward_error, _LEAST_SLACK, share)
+    fixed = problem.reward_error + float(tolerance.tol) / steps
+    return Slack(min(fixed, 1e200), _LEAST_SLACK, _LEAST_SLACK)
 
 
 class _Solver:
-    """Goes through the components in order, for one set of rewards after another."""
+    """Goes through the components in order. A kernel takes all but the large or awkward ones."""
 
-    def __init__(self, ordered: Ordered, tolerance: Tolerance, *, may_iterate: bool) -> None:
-        self._problem, self._cycles = ordered.problem, ordered.cycles
-        self._tolerance, self._may_iterate = tolerance, may_iterate
-        largest = int(np.diff(self._cycles).max(initial=0))
-        self._scratch = Scratch.for_components(self._problem, largest)
-        self.method = "policy iteration by components"
+    def __init__(
+        self,
+        problem: Problem,
+        components: Components,
+        whole: Whole,
+        slack: Slack,
+        *,
+        needs_errors: bool = True,
+    ) -> None:
+        self._components, self._whole, self._slack = components, whole, slack
+        self._terms, self._needs_errors = problem.terms, needs_errors
+        self._part = Part.blank(problem, components)
+        self._scratch = Scratch.blank(self._part, problem.terms)
+        self._place = np.zeros(problem.n_states, np.uint32)
+        self._largest = 0.0
+        self.method = _METHOD
 
-    def scale(self, values: Floats) -> Floats:
-        """The size against which each value's error is judged."""
-        sizes = np.abs(values)
-        if not self._tolerance.is_relative:
-            sizes[:] = sizes.max()
-        return np.maximum(sizes, UNDERFLOW)
-
-    def optimise(self, totals: Totals, slack: Floats, *, has_policy: bool) -> bool:
-        """Set the values and the pairs, until no backup adds over `slack`. False on failure."""
-        cycle = rounds = 0
-        with progress_bar("Solving", len(self._cycles) + 1, "component") as bar:
-            while cycle <= len(self._cycles):
-                outcome, cycle, rounds = _advance(
-                    totals, slack, self._cycles, cycle, rounds, has_policy, self._scratch
+    def run(self) -> bool:
+        """Fill in the whole's answer. False if some component has no finite values."""
+        order, ptr = self._components
+        given = self._whole, order, ptr, self._place, self._part, self._scratch, self._slack
+        component = 0
+        with progress_bar("Solving", len(order), "state") as bar:
+            while component < len(ptr) - 1:
+                stop = int(ptr[:-1].searchsorted(ptr[component] + np.uint32(_STATES_PER_CALL)))
+                component, self._largest = _advance(
+                    *given, self._needs_errors, component, stop, self._largest
                 )
-                if outcome != SOLVED:
-                    if not self._may_iterate or cycle == len(self._cycles):
+                if component < stop:
+                    if not self._solve_alone(order[ptr[component] : ptr[component + 1]]):
                         return False
-                    self._iterate(totals, slack, *self._cycles[cycle])
-                    cycle, rounds = cycle + 1, 0
-                bar.update(cycle - bar.n)
-        return bool(np.isfinite(totals.values).all())
+                    component += 1
+                bar.update(int(ptr[component]) - bar.n)
+        return True
 
-    def _iterate(self, totals: Totals, slack: Floats, first: int, last: int) -> None:
-        """Solve one component by the general method, as corrections to its values.
+    def _solve_alone(self, states: Indices) -> bool:
+        whole, part, size = self._whole, self._part, len(states)
+        if not parts.cut_out(whole, states, self._place, part) and _may_idle(whole):
+            whole.is_settled[states], self._place[states] = True, 0
+            return True
+        problem = part.problem(size, self._terms)
+        if not (cycles.find_policy(part, size) or self._head_out(problem)):
+            return False
+        if not self._optimise(problem, is_new=True):
+            return False
+        self._largest = cycles.set_slack(part, size, self._slack, self._largest)
+        parts.store_values(whole, states, self._place, part)
+        if self._needs_errors and not self._optimise(problem, is_new=False):
+            return False
+        parts.store_errors(whole, states, self._place, part)
+        return True
 
-        Each leaves alone the states that are right already, so that it can work at the scale of
-        the others, however much smaller their values are.
-        """
-        component = _Component(self._problem, first, last)
-        values, slack = totals.values[first:last], slack[first:last]
-        values[:] = 0.0
-        part, previous = component.problem, np.inf
-        best, pairs = np.empty(part.n_states), np.empty(part.n_states, np.uint32)
-        for _ in range(_MOST_CORRECTIONS):
-            advantage = component.advantages(totals)
-            sweeps.best_rewards(part.state_ptr, advantage, best, pairs)
-            allowed = slack if slack.any() else self._allowed_residual(values)
-            is_right = np.abs(best) <= allowed
-            worst = float(np.abs(best[~is_right]).max(initial=0.0))
-            if not 0 < worst < previous:
+    def _head_out(self, problem: Problem) -> bool:
+        graph, is_usable = Graph(problem), problem.rewards > parts.FORBIDDEN
+        is_door = graph.owners(is_usable & (problem.ending > 0))
+        self._part.pairs[: problem.n_states] = graph.heading_for(is_door, is_usable)
+        self._part.values[: problem.n_states] = 0.0
+        return bool(is_door.any())
+
+    def _optimise(self, problem: Problem, *, is_new: bool) -> bool:
+        part, slack, largest = self._part, self._slack, self._largest
+        for _ in range(_MOST_ROUNDS):
+            outcome = cycles.iterate(part, problem.n_states, 1, slack, largest, is_new, self._scratch)
+            if outcome != UNFINISHED:
                 break
-            advantage -= np.where(is_right, best, 0.0)[part.pair_state]
-            iteration = PolicyIteration(part.paying(advantage / worst), NEARLY_ONE)
-            iteration.run(max(float(allowed.min()) / worst / 2, 1e-9))
-            values += worst * iteration.values
-            previous, self.method = worst, f"{iteration.method} by components"
-        totals.pairs[first:last] = pairs + totals.state_ptr[first]
-
-    def _allowed_residual(self, values: Floats) -> Floats:
-        scale = self.scale(values)
-        allowed = Tolerance().aim(1.0) * scale
-        if (tol := self._tolerance.tol) is not None:
-            allowed = np.minimum(allowed, tol) if self._tolerance.is_relative else 0 * scale + tol
-        return np.maximum(allowed / (10 * TYPICAL_STEPS), self._problem.precision * scale)
+        if outcome == SOLVED:
+            return True
+        if Graph(problem).end_components(problem.rewards >= 0)[1].any():
+            return False
+        method = cycles.correct(part, problem, slack if is_new else None, largest)
+        self.method = method or self.method
+        return True
 
 
-class _Component:
-    """States `first:last` as a problem of their own, which ends where they are left."""
-
-    def __init__(self, whole: Problem, first: int, last: int) -> None:
-        self._pairs = slice(whole.state_ptr[first], whole.state_ptr[last])
-        self._first, self._last = first, last
-        matrix = whole.rows.matrix(whole.n_states)[self._pairs]
-        self._exits = matrix[:, :first]
-        self.problem = replace(
-            whole,
-            state_ptr=indices(whole.state_ptr[first : last + 1] - whole.state_ptr[first]),
-            rows=Rows.of(matrix[:, first:last]),
-            ending=whole.ending[self._pairs] + self._exits.sum(axis=1),
-            rewards=whole.rewards[self._pairs],
-        )
-
-    def advantages(self, totals: Totals) -> Floats:
-        part, values = self.problem, totals.values[self._first : self._last]
-        rewards = totals.rewards[self._pairs] + self._exits @ totals.values[: self._first]
-        return sweeps.advantages(part.state_ptr, part.rows, part.ending, rewards, 1.0, values)[0]
+@lean_kernel
+def _may_idle(whole: Whole) -> bool:
+    """Whether states from which nothing can be earned are worth exactly 0, under any policy."""
+    return (whole.may_stay or whole.gamma < 1) and not whole.reward_error
 
 
-@kernel
+@lean_kernel
 def _advance(
-    totals: Totals,
-    slack: Floats,
-    cycles: NDArray[Any],
-    cycle: int,
-    rounds: int,
-    has_policy: bool,
+    whole: Whole,
+    order: Indices,
+    ptr: Indices,
+    place: Indices,
+    part: Part,
     scratch: Scratch,
-) -> tuple[int, int, int]:
-    """Work on from a round of a cycle for a fraction of a second. Returns how and where it stopped.
-
-    The single states before a cycle come first. After the last cycle there are only those.
-    """
-    done, n_states = 0, len(totals.values)
-    while cycle <= len(cycles) and done < _STATES_PER_CALL:
-        first, last = (n_states, n_states)
-        if cycle < len(cycles):
-            first, last = cycles[cycle, 0], cycles[cycle, 1]
-        if not rounds:
-            if _improve(totals, slack, cycles[cycle - 1, 1] if cycle else 0, first)[1]:
-                return NEVER_ENDS, len(cycles), 0
-            for _ in range(0 if has_policy else _FIRST_SWEEPS):
-                if not _improve(totals, slack, first, last)[1]:
-                    break
-        outcome = chains.evaluate(totals, first, last, scratch)
-        if outcome != SOLVED or rounds == _MOST_ROUNDS:
-            return max(outcome, NEVER_ENDS), cycle, rounds
-        rounds += 1
-        done += last - first
-        for _ in range(_SWEEPS_PER_ROUND):
-            if not _improve(totals, slack, first, last)[0]:
-                cycle, rounds = cycle + 1, 0
-                break
-    return SOLVED, cycle, rounds
-
-
-@fused_kernel
-def _improve(totals: Totals, slack: Floats, first: int, last: int) -> tuple[int, int]:
-    """A Gauss-Seidel sweep that only raises values. Counts the states raised, and those unknown.
-
-    A move to a state whose value is unknown counts as staying put, so that a first policy heads
-    for the ways out. Small gains are ignored, lest rounding break a tie towards a loop.
-    """
-    state_ptr, (ptr, successor, probability), ending, rewards, values, pairs = totals
-    n_raised = n_unknown = 0
-    for state in range(uint64(first), uint64(last)):
-        best, choice = -np.inf, uint64(0)
-        for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + uint64(1)])):
-            total, leaving = rewards[pair], ending[pair]
-            for entry in range(uint64(ptr[pair]), uint64(ptr[pair + uint64(1)])):
-                value = values[successor[entry]]
-                if successor[entry] != state and not np.isnan(value):
-                    total += probability[entry] * value
-                    leaving += probability[entry]
-            worth = total if leaving == 1 else total / leaving
-            if worth > best and leaving:
-                best, choice = worth, pair
-        if best == -np.inf:
-            n_unknown += 1
-        elif not best - values[state] <= slack[state] + _NEGLIGIBLE_GAIN * abs(best):
-            values[state], pairs[state] = best, choice
-            n_raised += 1
-    return n_raised, n_unknown
+    slack: Slack,
+    needs_errors: bool,
+    start: int,
+    stop: int,
+    largest: float,
+) -> tuple[int, float]:
+    """Solve components `start:stop`, until one is large or awkward. Returns the first one left."""
+    may_idle = _may_idle(whole)
+    for component in range(start, stop):
+        first, last = uint64(ptr[component]), uint64(ptr[component + 1])
+        size = np.int64(last - first)
+        if size > _LARGEST_SMALL:
+            return component, largest
+        if size == 1:
+            parts.fetch_state_ahead(whole, order, first)
+            state = uint64(order[first])
+            if _back_up(whole, state) or not may_idle:
+                _bound_error(whole, state)
+                largest = max(largest, abs(whole.values[state]))
+            else:
+                whole.is_settled[state] = True
+            continue
+        states = order[first:last]
+        if not parts.cut_out(whole, states, place, part) and may_idle:
+            for state in states:
+                whole.is_settled[state], place[state] = True, 0
+            continue
+        if not cycles.find_policy(part, size):
+            return component, largest
+        if cycles.iterate(part, size, _MOST_ROUNDS, slack, largest, True, scratch) != SOLVED:
+            return component, largest
+        largest = cycles.set_slack(part, size, slack, largest)
+        parts.store_values(whole, states, place, part)
+        if needs_errors and cycles.iterate(part, size, _MOST_ROUNDS, slack, 0.0, False, scratch):
+            return component, largest
+        parts.store_errors(whole, states, place, part)
+    return stop, largest
 
 
 @inlined
-def _drift(totals: Totals, state: int, pair: int, values: Floats) -> tuple[float, float, float]:
-    """A pair's P v - v, the size of the terms that make it up, and its chance to leave the state.
-
-    Summing differences makes the rounding depend on how far the pair moves the value.
-    """
-    (ptr, successor, probability), own, leaving = totals.rows, values[state], totals.ending[pair]
-    drift, size = -leaving * own, leaving * abs(own)
-    for entry in range(uint64(ptr[pair]), uint64(ptr[pair + uint64(1)])):
-        step = probability[entry] * (values[successor[entry]] - own)
-        drift += step
-        size += abs(step)
-        leaving += probability[entry] if successor[entry] != state else 0.0
-    return drift, size, leaving
+def _back_up(whole: Whole, state: int) -> bool:
+    """Set a single state's value and pair, and say whether anything can be earned from it."""
+    (ptr, successor, probability), one = whole.rows, uint64(1)
+    best, can_earn = -np.inf, False
+    for pair in range(uint64(whole.state_ptr[state]), uint64(whole.state_ptr[state + one])):
+        total, leaving = whole.rewards[pair], chance_to_end(whole, state, pair)
+        can_earn |= total != 0
+        for entry in range(uint64(ptr[pair]), uint64(ptr[pair + one])):
+            target, chance = successor[entry], whole.gamma * probability[entry]
+            if target != state:
+                total += chance * whole.values[target]
+                leaving += chance
+                can_earn = can_earn or whole.values[target] != 0 or not whole.is_settled[target]
+        if leaving and total / leaving > best:
+            best, whole.pairs[state] = total / leaving, pair
+    whole.values[state] = best
+    return can_earn
 
 
 @inlined
-def _excess(totals: Totals, state: int, pair: int, precision: float) -> tuple[float, float]:
-    """A bound on the pair's advantage, or on its size if the pair is chosen; and `leaving`."""
-    drift, size, leaving = _drift(totals, state, pair, totals.values)
-    advantage = totals.rewards[pair] + drift
-    if pair == totals.pairs[state]:
-        advantage = abs(advantage)
-    return advantage + precision * (size + abs(totals.rewards[pair])), leaving
-
-
-@kernel
-def _error_rewards(
-    totals: Totals, precision: float, reward_error: float, slack: Floats, rewards: Floats
-) -> None:
-    """Rewards whose optimal totals will do as errors, even with a residual of `slack`."""
-    for state in range(uint64(len(slack))):
-        for pair in range(
-            uint64(totals.state_ptr[state]), uint64(totals.state_ptr[state + uint64(1)])
-        ):
-            excess, leaving = _excess(totals, state, pair, precision)
-            rewards[pair] = excess + reward_error + 2 * slack[state] * leaving
-
-
-@kernel
-def _is_proved(totals: Totals, precision: float, reward_error: float, errors: Floats) -> bool:
-    """Whether both of this module's inequalities hold, whatever the rounding."""
-    for state in range(uint64(len(errors))):
-        for pair in range(
-            uint64(totals.state_ptr[state]), uint64(totals.state_ptr[state + uint64(1)])
-        ):
-            excess, _ = _excess(totals, state, pair, precision)
-            drift, size, _ = _drift(totals, state, pair, errors)
-            if not excess + reward_error + drift + precision * size + _SMALLEST < 0:
-                return False
-    return True
+def _bound_error(whole: Whole, state: int) -> None:
+    """Set a single state's error to the least that will pass the check, with a little to spare."""
+    (ptr, successor, probability), one = whole.rows, uint64(1)
+    error, spare = 0.0, 1 + 4 * whole.precision
+    for pair in range(uint64(whole.state_ptr[state]), uint64(whole.state_ptr[state + one])):
+        leaving, inherited = chance_to_end(whole, state, pair), 0.0
+        own = excess(whole, state, pair, leaving) + SMALLEST
+        for entry in range(uint64(ptr[pair]), uint64(ptr[pair + one])):
+            if successor[entry] != state:
+                inherited += probability[entry] * whole.errors[successor[entry]]
+                leaving += whole.gamma * probability[entry]
+        if leaving:
+            error = max(error, (own + spare * whole.gamma * inherited) / leaving)
+    whole.errors[state] = spare * error

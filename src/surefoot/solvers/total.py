@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from surefoot.model.arrays import Bools
+from surefoot.model.arrays import Bools, Floats
 from surefoot.model.errors import SurefootError, listing
 from surefoot.model.labels import Labels, quoted
-from surefoot.solvers.components import Components, Ordered
+from surefoot.solvers.components import Components
 from surefoot.solvers.gains import component_gains
 from surefoot.solvers.graph import NONE, Graph
 from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
@@ -45,51 +45,43 @@ def solve_total(problem: Problem, tolerance: Tolerance) -> Answer:
     Merging those loops leaves a stochastic shortest path problem, if every other loop loses and
     can be avoided. Otherwise this raises NoTotalError.
     """
-    if components := Components.if_useful(problem):
-        answer = solve_ordered(Ordered(problem, components), tolerance)
-    elif quotient := _merge_free_loops(problem, may_stay=True):
-        answer = _unmerged(quotient, solve_stopping(quotient.problem, tolerance))
-    else:
-        answer = _iterate(problem, tolerance)
+    components = Components.if_useful(problem)
+    answer = None if components is None else solve_components(problem, components, tolerance)
+    if answer is None or not tolerance.is_met(problem, answer):
+        answer = _solve_with_loops(problem, tolerance, may_stay=True, rough=answer)
     return answer._replace(errors=None)
 
 
-def solve_ordered(ordered: Ordered, tolerance: Tolerance) -> Answer:
-    """As `solve_total`, in the numbering that the problem had before it was ordered.
+def solve_unsettled(
+    problem: Problem, is_settled: Bools, prizes: Floats, tolerance: Tolerance, *, may_stay: bool
+) -> Answer:
+    """As `solve_total`, where settled states end the episode with their prizes.
 
     The check of an answer also proves that every loop loses, so loops are sought only if it fails.
     """
-    problem = ordered.problem
-    answer = solve_components(ordered, tolerance)
+    components = Components.of(problem, is_settled)
+    answer = solve_components(problem, components, tolerance, prizes=prizes, may_stay=may_stay)
     if answer is not None and tolerance.is_met(problem, answer):
-        return ordered.lift(answer)
-    try:
-        quotient = _merge_free_loops(problem, ordered.may_stay)
-    except NoTotalError as error:
-        raise NoTotalError(error.sign, error.is_affected[ordered.place]) from None
-    if quotient is None:
-        return _stop_in_order(ordered, tolerance)
-    return ordered.lift(_unmerged(quotient, solve_stopping(quotient.problem, tolerance)))
+        return answer
+    return _solve_with_loops(problem.stopping_at(is_settled, prizes), tolerance, may_stay, answer)
 
 
 def solve_stopping(problem: Problem, tolerance: Tolerance) -> Answer:
     """The optimal totals where some policy ends, and all others lose without limit."""
     components = Components.of(problem) if tolerance.is_relative else Components.if_useful(problem)
-    if components is None:
-        return _iterate(problem, tolerance)
-    return _stop_in_order(Ordered(problem, components), tolerance)
-
-
-def _stop_in_order(ordered: Ordered, tolerance: Tolerance) -> Answer:
-    problem, graph = ordered.problem, Graph(ordered.problem)
-    every_pair = np.ones(problem.n_pairs, dtype=bool)
-    proper = graph.heading_for(graph.owners(problem.ending > 0), every_pair)
-    answer = solve_components(ordered, tolerance, proper)
+    answer = None if components is None else solve_components(problem, components, tolerance)
     if answer is None:
-        answer = _iterate(problem, tolerance)
-    elif not tolerance.is_met(problem, answer):
-        answer = refine(problem, 1.0, answer, tolerance)
-    return ordered.lift(answer)
+        return _iterate(problem, tolerance)
+    return answer if tolerance.is_met(problem, answer) else refine(problem, 1.0, answer, tolerance)
+
+
+def _solve_with_loops(
+    problem: Problem, tolerance: Tolerance, may_stay: bool, rough: Answer | None = None
+) -> Answer:
+    """Look for loops, since a `rough` answer was not found or was not good enough."""
+    if quotient := _merge_free_loops(problem, may_stay):
+        return _unmerged(quotient, solve_stopping(quotient.problem, tolerance))
+    return _iterate(problem, tolerance) if rough is None else refine(problem, 1.0, rough, tolerance)
 
 
 def _iterate(problem: Problem, tolerance: Tolerance) -> Answer:
