@@ -13,6 +13,13 @@ _MOST_LIFT = 1e3
 """As a multiple of the values. Past it, ceilings lose too many digits to be of use."""
 
 
+def pruning_pays(problem: Problem) -> bool:
+    """Whether rows are so many or long that ceilings on them are worth keeping."""
+    entries = problem.n_entries
+    skippable = entries / problem.n_states - entries / problem.n_pairs
+    return entries >= _FEWEST_ENTRIES_TO_PRUNE and skippable >= _FEWEST_SKIPPABLE_PER_STATE
+
+
 class Backups:
     """Holds `best`, the latest backup, and the greedy `pairs`. The first is that of zero values.
 
@@ -25,10 +32,7 @@ class Backups:
         self.best = np.empty(problem.n_states)
         self.pairs = np.empty(problem.n_states, dtype=np.uint32)
         sweeps.best_rewards(problem.state_ptr, problem.rewards, self.best, self.pairs)
-        entries = problem.n_entries
-        skippable = entries / problem.n_states - entries / problem.n_pairs
-        prunes = entries >= _FEWEST_ENTRIES_TO_PRUNE and skippable >= _FEWEST_SKIPPABLE_PER_STATE
-        self._ceilings = problem.rewards.copy() if prunes else None
+        self._ceilings = problem.rewards.copy() if pruning_pays(problem) else None
         self._lift = self._size = 0.0
 
     def apply(self, values: Floats, rise: float) -> None:

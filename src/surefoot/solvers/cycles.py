@@ -19,10 +19,13 @@ from surefoot.solvers.problem import EPSILON, Problem
 UNDERFLOW = 1e-270
 """Values below this are too near the end of floating point to have any digits proved."""
 
+MOST_ROUNDS = 100
+
+_STATES_PER_CALL = 2_000_000
 _NEGLIGIBLE_GAIN = 8 * EPSILON
 _TIE = 1e-12
 _FIRST_SWEEPS, _FREE_VISITS = 4, 50_000
-_SWEEPS_PER_ROUND = 3
+_FEWEST_SWEEPS, _MOST_SWEEPS = 2, 30
 _MOST_CORRECTIONS = 40
 
 
@@ -82,20 +85,26 @@ def find_policy(part: Part, size: int) -> bool:
 
 @lean_kernel
 def iterate(
-    part: Part, size: int, rounds: int, slack: Slack, largest: float, is_new: bool, scratch: Scratch
+    part: Part, size: int, slack: Slack, largest: float, is_new: bool, scratch: Scratch
 ) -> int:
     """Improve the policy until no backup adds over the slack, which follows `is_new` values."""
     if is_new:
         set_slack(part, size, slack, largest)
-    for _ in range(rounds):
+    for _ in range(min(1 + _STATES_PER_CALL // size, MOST_ROUNDS)):
         outcome = chains.evaluate(part, size, scratch)
         if outcome != SOLVED:
             return outcome
         if is_new:
             set_slack(part, size, slack, largest)
-        for _ in range(_SWEEPS_PER_ROUND):
-            if not _improve(part, size):
+        before = size
+        for sweep in range(_MOST_SWEEPS):
+            n_raised = _improve(part, size)
+            if not n_raised:
                 return SOLVED
+            # Sweeps are cheaper than an evaluation, for as long as they settle many states.
+            if sweep >= _FEWEST_SWEEPS and n_raised > 0.8 * before:
+                break
+            before = n_raised
     return UNFINISHED
 
 

@@ -13,6 +13,7 @@ from surefoot.solvers import sweeps
 from surefoot.solvers.components import Components
 from surefoot.solvers.graph import NONE
 from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
+from surefoot.solvers.jit import kernel
 from surefoot.solvers.problem import Problem
 from surefoot.solvers.refinement import advantages
 from surefoot.solvers.tolerance import Tolerance, size_of
@@ -44,9 +45,7 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
         advantage, error = advantages(problem, 1.0, relative)
         sweeps.best_rewards(problem.state_ptr, advantage + error, best, pairs)
         edge = 0.0 if problem.can_end else np.inf
-        low, high = np.full(count, edge), np.full(count, -edge)
-        np.minimum.at(low, label, (advantage - error)[pairs])
-        np.maximum.at(high, label, best)
+        low, high = _ranges(label, (advantage - error)[pairs], best, count, edge)
         latest = float((high - low).max())
         setbacks += not latest < 0.9 * width
         if found is None or latest < width:
@@ -62,6 +61,15 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
         relative = relative + change
     assert found is not None
     return found
+
+
+@kernel
+def _ranges(label: Ints, lows: Floats, highs: Floats, count: int, edge: float) -> tuple[Floats, Floats]:
+    """Each label's least low and greatest high, counting `edge` as a low and `-edge` as a high."""
+    low, high = np.full(count, edge), np.full(count, -edge)
+    for at, each in enumerate(label):
+        low[each], high[each] = np.minimum(low[each], lows[at]), np.maximum(high[each], highs[at])
+    return low, high
 
 
 def _correction(problem: Problem, components: Components | None, target: float) -> Floats:
@@ -83,9 +91,8 @@ def component_gains(problem: Problem, component: Ints, stays: Bools, tolerance: 
     staying = np.flatnonzero(stays)
     states, rewards = problem.pair_state[staying], problem.rewards[staying]
     pairs[states] = staying
-    low, high = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
-    np.minimum.at(low, component[states], rewards - problem.reward_error)
-    np.maximum.at(high, component[states], rewards + problem.reward_error)
+    least, most = rewards - problem.reward_error, rewards + problem.reward_error
+    low, high = _ranges(component[states], least, most, len(sizes), np.inf)
     is_open = low < high
     for each in np.unique(batch[is_open]):
         is_chosen = is_open & (batch == each)

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.solvers.components import Components
-from surefoot.solvers.jit import kernel, signed
+from surefoot.solvers.jit import inlined, kernel, prefetch, signed
 from surefoot.solvers.problem import Indices, Problem, Rows, indices
 
 NONE = -1
+_AHEAD = 6
 _Search = tuple[Indices, NDArray[np.int64], Indices]
 
 
@@ -139,6 +140,17 @@ def _pairs_by_successor(rows: Rows, n_states: int, pairs: Indices) -> tuple[Indi
     return ptr, pairs
 
 
+@inlined
+def _fetch_arrivals(
+    ptr: Indices, arriving: Indices, pair_state: Indices, queue: Indices, head: int, tail: int
+) -> None:
+    """Start loading the arrivals of the states that are soon to be served."""
+    if head + 3 * _AHEAD < tail:
+        prefetch(ptr, queue[head + 3 * _AHEAD])
+        prefetch(arriving, ptr[queue[head + 2 * _AHEAD]])
+        prefetch(pair_state, arriving[min(signed(ptr[queue[head + _AHEAD]]), len(arriving) - 1)])
+
+
 @kernel
 def _search_back(
     ptr: Indices, arriving: Indices, pair_state: Indices, targets: Indices, is_usable: Bools
@@ -154,7 +166,8 @@ def _search_back(
         if head == layer_ptr[depth]:
             depth += 1
             layer_ptr[depth] = tail
-        for entry in range(ptr[queue[head]], ptr[queue[head] + 1]):
+        _fetch_arrivals(ptr, arriving, pair_state, queue, head, tail)
+        for entry in range(uint64(ptr[queue[head]]), uint64(ptr[queue[head] + uint64(1)])):
             pair = arriving[entry]
             state = pair_state[pair]
             if not is_seen[state] and is_usable[pair]:
@@ -182,6 +195,7 @@ def _close_in(
             is_caught[state], queue[tail] = True, state
             tail += 1
     while head < tail:
+        _fetch_arrivals(ptr, arriving, pair_state, queue, head, tail)
         for entry in range(uint64(ptr[queue[head]]), uint64(ptr[queue[head] + uint64(1)])):
             pair = arriving[entry]
             if is_clear[pair]:

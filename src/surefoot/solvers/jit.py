@@ -32,6 +32,11 @@ def summing_kernel(function: Function) -> Function:
     return _compiled(function, fastmath={"contract", "reassoc"})
 
 
+def comparing_kernel(function: Function) -> Function:
+    """Like `kernel`, for one that meets no NaN and so may compare several numbers at once."""
+    return _compiled(function, fastmath={"nnan", "nsz", "reassoc"})
+
+
 def lean_kernel(function: Function) -> Function:
     """Like `fused_kernel`, for one that makes no arrays and so need not count references to them.
 

@@ -139,9 +139,9 @@ def iterate(chain: Junctions, size: int) -> bool:
     scale of the others, however much smaller their values are.
     """
     (ptr, successor, probability), values = chain.rows, chain.values
-    residual, change, previous = chain.vectors[0], chain.vectors[1], np.inf
+    residual, change = chain.vectors[0], chain.vectors[1]
     for _ in range(_MOST_RESTARTS):
-        worst, least = 0.0, np.inf
+        worst, least, misses = 0.0, np.inf, 0
         for row in range(uint64(size)):
             total, terms, inherited = chain.reward[row], abs(chain.reward[row]), 0.0
             for entry in range(uint64(ptr[row]), uint64(ptr[row + uint64(1)])):
@@ -149,20 +149,20 @@ def iterate(chain: Junctions, size: int) -> bool:
                 terms += probability[entry] * abs(values[successor[entry]])
                 if successor[entry] < row:
                     inherited += probability[entry] * residual[successor[entry]]
-            own, allowed = total - values[row], chain.allowed[row] + 4 * EPSILON * terms
-            if abs(own) <= allowed:
+            own, allowed = total - values[row], chain.allowed[row] + 16 * EPSILON * terms
+            misses += not abs(own) <= allowed
+            if abs(own) <= allowed / 4:
                 own = 0.0
             residual[row] = own + inherited
             worst, least = max(worst, abs(own)), min(least, allowed)
-        if not 0 < worst < previous:
-            return worst == 0
+        if not misses:
+            return True
         for row in range(size):
             residual[row] /= worst
-        if not _stabilised_gradients(chain, size, max(least / worst / 2, _FINEST)):
+        if not _stabilised_gradients(chain, size, max(least / worst / 4, _FINEST)):
             return False
         for row in range(size):
             values[row] += worst * change[row]
-        previous = worst
     return False
 
 

@@ -25,7 +25,6 @@ TYPICAL_STEPS = 1_000
 """A first guess at the length of an episode, over which residuals add up."""
 
 _LEAST_SLACK = 2 * EPSILON
-_MOST_ROUNDS = 100
 _LARGEST_SMALL = 20_000
 _STATES_PER_CALL = 1_000_000
 _METHOD = "policy iteration"
@@ -149,8 +148,8 @@ class _Solver:
 
     def _optimise(self, problem: Problem, *, is_new: bool) -> bool:
         part, slack, largest = self._part, self._slack, self._largest
-        for _ in range(_MOST_ROUNDS):
-            outcome = cycles.iterate(part, problem.n_states, 1, slack, largest, is_new, self._scratch)
+        for _ in range(min(1 + problem.n_states // _LARGEST_SMALL, cycles.MOST_ROUNDS)):
+            outcome = cycles.iterate(part, problem.n_states, slack, largest, is_new, self._scratch)
             if outcome != UNFINISHED:
                 break
         if outcome == SOLVED:
@@ -205,12 +204,12 @@ def _advance(
             continue
         if not cycles.find_policy(part, size):
             return component, largest
-        if cycles.iterate(part, size, _MOST_ROUNDS, slack, largest, True, scratch) != SOLVED:
-            return component, largest
-        largest = cycles.set_slack(part, size, slack, largest)
-        parts.store_values(whole, states, place, part)
-        if needs_errors and cycles.iterate(part, size, _MOST_ROUNDS, slack, 0.0, False, scratch):
-            return component, largest
+        for stage in range(2 if needs_errors else 1):
+            if cycles.iterate(part, size, slack, largest, stage == 0, scratch) != SOLVED:
+                return component, largest
+            if stage == 0:
+                largest = cycles.set_slack(part, size, slack, largest)
+                parts.store_values(whole, states, place, part)
         parts.store_errors(whole, states, place, part)
     return stop, largest
 
