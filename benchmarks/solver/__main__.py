@@ -5,26 +5,14 @@ Each solver gets one thread and the same accuracy. Loading and compiling are not
 
 import math
 import statistics
-from functools import partial
 
 import click
 from threadpoolctl import threadpool_limits
 
-import surefoot as sf
-from benchmarks.solver.check import Judge, witness
+from benchmarks.solver.check import Judge
 from benchmarks.solver.models import MODELS, shuffled
 from benchmarks.solver.peers import PEERS
-from benchmarks.solver.race import CRITERIA, LONGEST, race, saved_settings, tune
-from benchmarks.solver.timing import best_time
-
-
-def own_time(judge):
-    def is_right(solution):
-        return judge.values_are_right(solution.values) and judge.policy_is_right(*witness(solution))
-
-    solve = partial(sf.solve, judge.mdp, judge.criterion, judge.tol)
-    solve()
-    return best_time(solve, is_right, LONGEST)
+from benchmarks.solver.race import CRITERIA, LONGEST, own_time, race, saved_settings, tune
 
 
 def cells(model, retune):

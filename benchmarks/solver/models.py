@@ -129,3 +129,13 @@ def shuffled(mdp):
 MODELS = {
     model.__name__: model for model in (garnet, grid, inventory, tandem, replacement, dense, sepsis)
 }
+
+RESIZED = {
+    "garnet": lambda scale: garnet(round(100_000 * scale)),
+    "grid": lambda scale: grid(round(500 * scale**0.5)),
+    "inventory": lambda scale: inventory(round(50 * scale**0.25)),
+    "tandem": lambda scale: tandem(round(200 * scale**0.5)),
+    "replacement": lambda scale: replacement(round(50_000 * scale)),
+    "dense": lambda scale: dense(round(1000 * scale**0.5)),
+}
+"""Each model with `scale` times as many non-zero probabilities. Sepsis has only one size."""

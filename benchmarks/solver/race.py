@@ -1,11 +1,13 @@
-"""The peers' times on one cell of the table."""
+"""Our time and the peers' times on one cell of the table."""
 
 import json
 import math
 import warnings
+from functools import partial
 from pathlib import Path
 
 import surefoot as sf
+from benchmarks.solver.check import witness
 from benchmarks.solver.timing import best_time
 
 CRITERIA = {
@@ -21,6 +23,15 @@ LONGEST = 20.0
 
 def saved_settings():
     return json.loads(SETTINGS.read_text())
+
+
+def own_time(judge):
+    def is_right(solution):
+        return judge.values_are_right(solution.values) and judge.policy_is_right(*witness(solution))
+
+    solve = partial(sf.solve, judge.mdp, judge.criterion, judge.tol)
+    solve()
+    return best_time(solve, is_right, LONGEST)
 
 
 def limit_after(seconds):

@@ -3,19 +3,18 @@
 import math
 
 import numpy as np
+from numba import uint64
 
 from surefoot.model.arrays import Floats, Ints
 from surefoot.model.limits import MAX_STEPS_TIMES_STATES, check_size
-from surefoot.solvers import slots, sweeps
+from surefoot.solvers import sweeps
 from surefoot.solvers.backups import Backups, pruning_pays
-from surefoot.solvers.problem import EPSILON, Answer, Problem
+from surefoot.solvers.jit import comparing_kernel, kernel
+from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem, Rows, indices
 from surefoot.solvers.progress import progress_bar
+from surefoot.solvers.slots import SlotInduction
 from surefoot.solvers.threads import over_states
-from surefoot.solvers.windows import WINDOW, Windows, look_up
-
-_FEWEST_STEPS_FOR_SLOTS = 20
-_FEWEST_STATES_FOR_SLOTS = 2_000
-_MOST_SLOTS = 64
+from surefoot.solvers.windows import WINDOW, Changes, Windows, note_changes
 
 
 def solve_finite(
@@ -34,19 +33,21 @@ def solve_finite(
     times each, optimally or by repeating that step's rule. Induction stops once this settles the
     rest to within `tol` or rounding; with `every_step`, only once nothing changes at all.
     """
-    kept = 0 if pair_action is None else steps
+    kept = 1 if pair_action is None else steps
     size = kept * problem.n_states
     check_size(size, MAX_STEPS_TIMES_STATES, "steps times states", "Use a discount.")
-    actions = np.empty((kept, problem.n_states), dtype=np.int32)
-    induction, rule = _Induction(problem, discount, steps), np.empty(problem.n_states, np.int32)
-    backups, windows, values = induction.backups, induction.windows, induction.values
-    error = largest = 0.0
+    rules = np.empty((kept, problem.n_states), dtype=np.int32)
+    action = _slots_of(problem) if pair_action is None else pair_action
+    final = np.zeros(problem.n_states) if final is None else final
+    kind = SlotInduction if SlotInduction.pays(problem, steps, action) else _RowInduction
+    error, largest = 0.0, float(np.abs(final).max())
     with progress_bar("Solving", steps, "step") as bar, np.errstate(all="ignore"):
-        if final is not None and final.any():
-            values[:], largest = final, float(np.abs(final).max())
-            backups.apply(values, float(final.max()))
+        induction = kind(problem, float(discount), final, action)
         for left in reversed(range(steps)):
-            before, (low, high, largest) = largest, windows.advance(values, backups.best)
+            if not induction.windows.are_all_stale and kept > 1:
+                rules[left] = rules[left + 1]
+            induction.step(rules[left % kept])
+            before, (low, high, largest) = largest, induction.windows.extremes()
             low, high = problem.with_ending(low, high)
             rounding = 4 * problem.precision * max(before, largest) + 2 * problem.reward_error
             error = discount * error + rounding
@@ -55,49 +56,50 @@ def solve_finite(
             is_settled = high - low <= rounding / 4 or error + rest <= (tol or 0)
             if every_step:
                 is_settled = high == low == 0
-            if pair_action is not None:
-                look_up(pair_action, backups.pairs, windows.stale, rule)
-                actions[left] = rule
             if is_settled or not left or not np.isfinite(error):
                 break
-            induction.back_up(high)
+            if kind is SlotInduction or not pruning_pays(problem):
+                induction.windows.narrow()
             bar.update()
+    values = induction.values
     if left and not problem.can_end:
         values += repeats * (low + high) / 2
     if pair_action is None:
-        return Answer(values, backups.pairs, error + rest, "backward induction")
-    actions[:left] = actions[left]
-    return Answer(values, actions, error + rest, "backward induction")
+        pairs = problem.state_ptr[:-1] + indices(rules[0])
+        return Answer(values, pairs, error + rest, "backward induction")
+    rules[:left] = rules[left]
+    return Answer(values, rules, error + rest, "backward induction")
 
 
-class _Induction:
-    """The values so far, and the quickest way to back them up."""
+def _slots_of(problem: Problem) -> Ints:
+    """Each pair's place among its state's."""
+    firsts = problem.state_ptr[problem.pair_state].view(np.int32)
+    return np.arange(problem.n_pairs, dtype=np.int32) - firsts
 
-    def __init__(self, problem: Problem, discount: float, steps: int) -> None:
-        self._problem, self._discount = problem, discount
-        self.backups, self.windows = Backups(problem, discount), Windows(problem)
-        self.values, self._slots = np.zeros(problem.n_states), None
-        is_long = steps >= _FEWEST_STEPS_FOR_SLOTS and problem.n_states >= _FEWEST_STATES_FOR_SLOTS
-        if is_long and problem.has_short_rows and np.diff(problem.state_ptr).max() <= _MOST_SLOTS:
-            self._slots = slots.Slots.of(problem)
-            if discount == 1:
-                self.values = self._slots.extended[:-2]
 
-    def back_up(self, rise: float) -> None:
-        """Back up the values, none of which has just risen by more than `rise`."""
-        problem, best, pairs = self._problem, self.backups.best, self.backups.pairs
-        if self._slots is None and pruning_pays(problem):
-            self.backups.apply(self.values, rise)
-            return
-        stale = self.windows.narrowed()
-        sizes = len(stale), problem.n_entries * len(stale) * WINDOW // problem.n_states
-        if self._slots is None:
-            given = problem.state_ptr, problem.rows, problem.rewards, self._discount, self.values
-            over_states(sweeps.backup_windows, (*given, best, pairs, stale), *sizes)
-            return
-        if self._discount < 1:
-            np.multiply(self.values, self._discount, out=self._slots.extended[:-2])
-        over_states(slots.backup, (self._slots, best, pairs, stale), *sizes)
+class _RowInduction:
+    """The values so far, backed up from the model's own rows."""
+
+    def __init__(self, problem: Problem, discount: float, final: Floats, action: Ints) -> None:
+        self._problem, self._discount, self._action = problem, discount, action
+        self._backups, self.windows = Backups(problem, discount), Windows(problem)
+        self.values, self._is_first = np.array(final, dtype=np.float64), True
+
+    def step(self, rule: Ints) -> None:
+        """Back up the stale windows, and set their actions in `rule`."""
+        problem, values, windows = self._problem, self.values, self.windows
+        best, pairs = self._backups.best, self._backups.pairs
+        if self._is_first:
+            if values.any():
+                self._backups.apply(values, float(values.max()))
+        elif windows.are_all_stale:
+            self._backups.apply(values, windows.extremes()[1])
+        else:
+            given = problem.state_ptr, problem.rows, problem.rewards, self._discount, values
+            arguments = *given, best, pairs, windows.stale
+            over_states(_back_up, arguments, len(windows.stale), windows.stale_entries)
+        _adopt(windows.stale, windows.changes, values, best, pairs, self._action, rule)
+        self._is_first = False
 
 
 def _discounted_count(steps: int, discount: float) -> float:
@@ -105,3 +107,38 @@ def _discounted_count(steps: int, discount: float) -> float:
     if discount in (0, 1):
         return steps * discount
     return -discount * math.expm1(steps * math.log(discount)) / (1 - discount)
+
+
+@kernel
+def _back_up(
+    state_ptr: Indices,
+    rows: Rows,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    best: Floats,
+    pairs: Indices,
+    windows: Indices,
+    first: int,
+    last: int,
+) -> None:
+    for window in windows[first:last]:
+        start, stop = window * WINDOW, min((window + 1) * WINDOW, len(best))
+        sweeps.backup(state_ptr, rows, rewards, gamma, values, best, pairs, start, stop)
+
+
+@comparing_kernel
+def _adopt(
+    windows: Indices,
+    changes: Changes,
+    values: Floats,
+    best: Floats,
+    pairs: Indices,
+    action: Ints,
+    rule: Ints,
+) -> None:
+    for window in windows:
+        start, stop = uint64(window * WINDOW), uint64(min((window + 1) * WINDOW, len(best)))
+        note_changes(changes, window, values, best, start, stop)
+        for state in range(start, stop):
+            values[state], rule[state] = best[state], action[pairs[state]]

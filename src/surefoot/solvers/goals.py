@@ -178,11 +178,11 @@ def _until_doubtful_goal(
     is_kept = is_usable | is_settled[problem.pair_state]
     rest = problem.stopping_at(is_settled, nothing).restricted(is_kept)
     answer = solve_unsettled(rest, is_settled, nothing, tolerance, may_stay=False)
+    pairs = np.where(is_settled, settled_pairs, np.flatnonzero(is_kept)[answer.pairs])
     if not np.isfinite(answer.values).all():
         tolerance.check(np.inf, 0.0)
-    tolerance.check(answer.error, size_of(rest, answer.pairs, answer.values))
+    tolerance.check(answer.error, size_of(problem, pairs, answer.values))
     values = np.where(is_infinite, miss, np.where(is_goal, 0.0, answer.values))
-    pairs = np.where(is_settled, settled_pairs, np.flatnonzero(is_kept)[answer.pairs])
     return answer._replace(values=values, pairs=pairs)
 
 

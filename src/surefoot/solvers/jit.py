@@ -33,8 +33,8 @@ def summing_kernel(function: Function) -> Function:
 
 
 def comparing_kernel(function: Function) -> Function:
-    """Like `kernel`, for one that meets no NaN and so may compare several numbers at once."""
-    return _compiled(function, fastmath={"nnan", "nsz", "reassoc"})
+    """Like `lean_kernel`, for one that meets no NaN and so may compare several numbers at once."""
+    return _compiled(function, fastmath={"contract", "nnan", "nsz"}, _nrt=False)
 
 
 def lean_kernel(function: Function) -> Function:

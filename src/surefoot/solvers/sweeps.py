@@ -6,7 +6,6 @@ from numba import uint64
 from surefoot.model.arrays import Floats
 from surefoot.solvers.jit import fused_kernel, inlined, kernel, prefetch, signed
 from surefoot.solvers.problem import Indices, Rows
-from surefoot.solvers.windows import WINDOW
 
 _BLOCK = 512
 _ROWS_AHEAD = 12
@@ -89,25 +88,6 @@ def backup(
             choice = pair if value > top else choice
             top = value if value > top else top
         best[state], pairs[state] = top, choice
-
-
-@fused_kernel
-def backup_windows(
-    state_ptr: Indices,
-    rows: Rows,
-    rewards: Floats,
-    gamma: float,
-    values: Floats,
-    best: Floats,
-    pairs: Indices,
-    windows: Indices,
-    first: int,
-    last: int,
-) -> None:
-    """`backup` for the states of `windows[first:last]`."""
-    for window in windows[first:last]:
-        start, stop = window * WINDOW, min((window + 1) * WINDOW, len(best))
-        backup(state_ptr, rows, rewards, gamma, values, best, pairs, start, stop)
 
 
 @fused_kernel

@@ -4,90 +4,109 @@ A backup of values that did not change gives what it gave before, so it can be s
 """
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numba import uint64
-from scipy import sparse
 
-from surefoot.model.arrays import Floats, Ints
-from surefoot.solvers.jit import comparing_kernel, kernel
-from surefoot.solvers.problem import Indices, Problem, Rows, indices
+from surefoot.model.arrays import Bools, Floats
+from surefoot.solvers.jit import inlined, kernel
+from surefoot.solvers.problem import Indices, Problem, Rows
 
 WINDOW = 256
-_MOST_READ = 32
-"""A window that leads to more others than this is taken to lead to all."""
+_MOST_READ = 64
+"""A window that leads to more others than this is always backed up."""
+
+
+class Changes(NamedTuple):
+    """For each window: the least and greatest change of its last step, and its largest value."""
+
+    low: Floats
+    high: Floats
+    size: Floats
 
 
 class Windows:
-    """`stale` lists the windows that the next backup must cover."""
+    """`stale` lists the windows that the next step must cover. The others have no change."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        count = -(-problem.n_states // WINDOW)
+        self._problem, count = problem, -(-problem.n_states // WINDOW)
         self.stale = self._every = np.arange(count, dtype=np.uint32)
-        self._sizes, self._has_changed = np.zeros(count), np.zeros(count + 1)
+        self.changes = Changes(np.zeros(count), np.zeros(count), np.zeros(count))
+
+    @property
+    def are_all_stale(self) -> bool:
+        """Whether the next step skips nothing."""
+        return len(self.stale) == len(self._every)
+
+    @property
+    def stale_entries(self) -> int:
+        """About how many entries the next step reads."""
+        return self._problem.n_entries * len(self.stale) // len(self._every)
 
     @cached_property
-    def _reads(self) -> sparse.csr_array:
-        """Which windows each one leads to. The last column stands for all."""
-        problem, count = self._problem, len(self._every)
-        reads = Rows.blank(count, count * (_MOST_READ + 1))
-        reads.probability[:] = 1.0
-        _find_reads(problem.state_ptr, problem.rows, reads)
-        return reads.matrix(count + 1)
+    def _reads(self) -> tuple[Indices, Indices]:
+        return _find_reads(self._problem.state_ptr, self._problem.rows, len(self._every))
 
-    def advance(self, values: Floats, best: Floats) -> tuple[float, float, float]:
-        """Replace `values` by `best`. Returns the least and greatest change, and the largest size."""
-        self._has_changed[:] = 0.0
-        low, high = _advance(values, best, self.stale, self._has_changed, self._sizes)
-        if len(self.stale) < len(self._every):
-            low, high = min(low, 0.0), max(high, 0.0)
-        return low, high, float(self._sizes.max())
+    def extremes(self) -> tuple[float, float, float]:
+        """The least and greatest change of the last step, and the largest value."""
+        return _extremes(self.changes)
 
-    def narrowed(self) -> Indices:
-        """The windows that lead to one that has just changed; or all, if nearly all have."""
+    def narrow(self) -> None:
+        """Keep the windows that changed or lead to one that did; or all, if nearly all changed."""
+        has_changed = self.changes.low != 0
+        has_changed |= self.changes.high != 0
         self.stale = self._every
-        if self._has_changed.sum() < 0.8 * len(self._every):
-            self._has_changed[-1] = 1.0
-            self.stale = indices(np.flatnonzero(self._reads @ self._has_changed))
-        return self.stale
+        if np.count_nonzero(has_changed) < 0.8 * len(has_changed):
+            self.stale = _readers(*self._reads, has_changed)
+
+
+@inlined
+def note_changes(
+    changes: Changes, window: int, values: Floats, best: Floats, start: int, stop: int
+) -> None:
+    """Record how a window's states `start:stop` change from `values` to `best`."""
+    low, high, size = np.inf, -np.inf, 0.0
+    for state in range(start, stop):
+        change = best[state] - values[state]
+        low, high, size = min(low, change), max(high, change), max(size, abs(best[state]))
+    changes.low[window], changes.high[window], changes.size[window] = low, high, size
 
 
 @kernel
-def _find_reads(state_ptr: Indices, rows: Rows, reads: Rows) -> None:
-    count, slot = len(reads.ptr) - 1, 0
-    last_reader = np.full(count, -1)
+def _extremes(changes: Changes) -> tuple[float, float, float]:
+    low, high, size = np.inf, -np.inf, 0.0
+    for window in range(len(changes.low)):
+        low, high = min(low, changes.low[window]), max(high, changes.high[window])
+        size = max(size, changes.size[window])
+    return low, high, size
+
+
+@kernel
+def _find_reads(state_ptr: Indices, rows: Rows, count: int) -> tuple[Indices, Indices]:
+    """The windows that each one leads to, up to one more than the most."""
+    ptr, reads = np.zeros(count + 1, np.uint32), np.empty(count * (_MOST_READ + 1), np.uint32)
+    last_reader, slot = np.full(count, -1), 0
     for window in range(count):
         first, last = window * WINDOW, min((window + 1) * WINDOW, len(state_ptr) - 1)
         for entry in range(uint64(rows.ptr[state_ptr[first]]), uint64(rows.ptr[state_ptr[last]])):
             read = rows.successor[entry] // uint64(WINDOW)
             if last_reader[read] != window:
-                is_full = slot - reads.ptr[window] == _MOST_READ
-                last_reader[read], reads.successor[slot] = window, count if is_full else read
+                last_reader[read], reads[slot] = window, read
                 slot += 1
-                if is_full:
+                if slot - ptr[window] > _MOST_READ:
                     break
-        reads.ptr[window + 1] = slot
-
-
-@comparing_kernel
-def _advance(
-    values: Floats, best: Floats, windows: Indices, has_changed: Floats, sizes: Floats
-) -> tuple[float, float]:
-    least, most = np.inf, -np.inf
-    for window in windows:
-        low, high, size = np.inf, -np.inf, 0.0
-        for state in range(uint64(window * WINDOW), uint64(min((window + 1) * WINDOW, len(best)))):
-            change, values[state] = best[state] - values[state], best[state]
-            low, high, size = min(low, change), max(high, change), max(size, abs(best[state]))
-        has_changed[window], sizes[window] = low != 0 or high != 0, size
-        least, most = min(least, low), max(most, high)
-    return least, most
+        ptr[window + 1] = slot
+    return ptr, reads
 
 
 @kernel
-def look_up(pair_action: Ints, pairs: Indices, windows: Indices, actions: Ints) -> None:
-    """Set the actions of the given windows to those of their pairs."""
-    for window in windows:
-        for state in range(uint64(window * WINDOW), uint64(min((window + 1) * WINDOW, len(pairs)))):
-            actions[state] = pair_action[pairs[state]]
+def _readers(ptr: Indices, reads: Indices, has_changed: Bools) -> Indices:
+    stale, count = np.empty(len(has_changed), np.uint32), 0
+    for window in range(len(has_changed)):
+        is_stale = has_changed[window] or ptr[window + 1] - ptr[window] > _MOST_READ
+        for entry in range(uint64(ptr[window]), uint64(ptr[window + 1])):
+            is_stale |= has_changed[reads[entry]]
+        stale[count] = window
+        count += is_stale
+    return stale[:count]
