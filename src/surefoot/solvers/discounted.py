@@ -1,9 +1,11 @@
 """Discounted reward."""
 
+from surefoot.solvers.components import Components
 from surefoot.solvers.iteration import PolicyIteration
 from surefoot.solvers.problem import EPSILON, Answer, Problem
 from surefoot.solvers.refinement import refine
 from surefoot.solvers.tolerance import Tolerance, size_of
+from surefoot.solvers.topological import solve_components
 
 
 def solve_discounted(problem: Problem, gamma: float, tolerance: Tolerance) -> Answer:
@@ -15,6 +17,10 @@ def solve_discounted(problem: Problem, gamma: float, tolerance: Tolerance) -> An
     iteration = PolicyIteration(problem, gamma)
     answer = _answer(iteration)
     aim = tolerance.aim(size_of(problem, answer.pairs, answer.values))
+    if answer.error > aim and Components.are_likely(problem):
+        found = solve_components(problem, Components.of(problem), tolerance, gamma=gamma)
+        if found is not None and tolerance.is_met(problem, found):
+            return found._replace(errors=None)
     # The default aim follows the size of the values, which becomes clear only on the way.
     for _ in range(4):
         iteration.run(0.99 * aim * (1 - gamma))

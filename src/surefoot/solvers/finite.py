@@ -7,14 +7,12 @@ from numba import uint64
 
 from surefoot.model.arrays import Floats, Ints
 from surefoot.model.limits import MAX_STEPS_TIMES_STATES, check_size
-from surefoot.solvers import sweeps
 from surefoot.solvers.backups import Backups, pruning_pays
-from surefoot.solvers.jit import comparing_kernel, kernel
-from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem, Rows, indices
+from surefoot.solvers.jit import comparing_kernel
+from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem, indices
 from surefoot.solvers.progress import progress_bar
 from surefoot.solvers.slots import SlotInduction
-from surefoot.solvers.threads import over_states
-from surefoot.solvers.windows import WINDOW, Changes, Windows, note_changes
+from surefoot.solvers.windows import WINDOW, Windows, note_changes
 
 
 def solve_finite(
@@ -40,6 +38,7 @@ def solve_finite(
     action = _slots_of(problem) if pair_action is None else pair_action
     final = np.zeros(problem.n_states) if final is None else final
     kind = SlotInduction if SlotInduction.pays(problem, steps, action) else _RowInduction
+    may_skip = kind is SlotInduction or not pruning_pays(problem)
     error, largest = 0.0, float(np.abs(final).max())
     with progress_bar("Solving", steps, "step") as bar, np.errstate(all="ignore"):
         induction = kind(problem, float(discount), final, action)
@@ -47,7 +46,7 @@ def solve_finite(
             if not induction.windows.are_all_stale and kept > 1:
                 rules[left] = rules[left + 1]
             induction.step(rules[left % kept])
-            before, (low, high, largest) = largest, induction.windows.extremes()
+            before, (low, high, largest) = largest, induction.windows.measure()
             low, high = problem.with_ending(low, high)
             rounding = 4 * problem.precision * max(before, largest) + 2 * problem.reward_error
             error = discount * error + rounding
@@ -58,7 +57,7 @@ def solve_finite(
                 is_settled = high == low == 0
             if is_settled or not left or not np.isfinite(error):
                 break
-            if kind is SlotInduction or not pruning_pays(problem):
+            if may_skip:
                 induction.windows.narrow()
             bar.update()
     values = induction.values
@@ -81,23 +80,22 @@ class _RowInduction:
     """The values so far, backed up from the model's own rows."""
 
     def __init__(self, problem: Problem, discount: float, final: Floats, action: Ints) -> None:
-        self._problem, self._discount, self._action = problem, discount, action
+        self._action = action
         self._backups, self.windows = Backups(problem, discount), Windows(problem)
         self.values, self._is_first = np.array(final, dtype=np.float64), True
 
     def step(self, rule: Ints) -> None:
         """Back up the stale windows, and set their actions in `rule`."""
-        problem, values, windows = self._problem, self.values, self.windows
+        values, windows = self.values, self.windows
         best, pairs = self._backups.best, self._backups.pairs
         if self._is_first:
             if values.any():
                 self._backups.apply(values, float(values.max()))
         elif windows.are_all_stale:
-            self._backups.apply(values, windows.extremes()[1])
+            self._backups.apply(values, windows.high)
         else:
-            given = problem.state_ptr, problem.rows, problem.rewards, self._discount, values
-            arguments = *given, best, pairs, windows.stale
-            over_states(_back_up, arguments, len(windows.stale), windows.stale_entries)
+            for first, last in windows.stale_ranges():
+                self._backups.apply_between(values, first, last)
         _adopt(windows.stale, windows.changes, values, best, pairs, self._action, rule)
         self._is_first = False
 
@@ -109,28 +107,10 @@ def _discounted_count(steps: int, discount: float) -> float:
     return -discount * math.expm1(steps * math.log(discount)) / (1 - discount)
 
 
-@kernel
-def _back_up(
-    state_ptr: Indices,
-    rows: Rows,
-    rewards: Floats,
-    gamma: float,
-    values: Floats,
-    best: Floats,
-    pairs: Indices,
-    windows: Indices,
-    first: int,
-    last: int,
-) -> None:
-    for window in windows[first:last]:
-        start, stop = window * WINDOW, min((window + 1) * WINDOW, len(best))
-        sweeps.backup(state_ptr, rows, rewards, gamma, values, best, pairs, start, stop)
-
-
 @comparing_kernel
 def _adopt(
     windows: Indices,
-    changes: Changes,
+    changes: Floats,
     values: Floats,
     best: Floats,
     pairs: Indices,

@@ -15,7 +15,7 @@ from surefoot.model.arrays import Floats
 from surefoot.solvers.components import Components
 from surefoot.solvers.jit import inlined, lean_kernel, prefetch, signed
 from surefoot.solvers.problem import Indices, Problem, Rows
-from surefoot.solvers.proof import SMALLEST, Whole, chance_to_end, excess
+from surefoot.solvers.proof import Whole, chance_to_end, excess
 
 _AHEAD = 8
 FORBIDDEN = -1e300
@@ -148,7 +148,7 @@ def store_values(whole: Whole, states: Indices, place: Indices, part: Part) -> N
         state = uint64(states[position])
         for pair in range(uint64(whole.state_ptr[state]), uint64(whole.state_ptr[state + one])):
             leaving = chance_to_end(whole, state, pair)
-            reward = excess(whole, state, pair, leaving) + SMALLEST
+            reward = excess(whole, state, pair, leaving, 2.0)
             for entry in range(uint64(ptr[pair]), uint64(ptr[pair + one])):
                 target, chance = successor[entry], whole.gamma * probability[entry]
                 leaving += chance if target != state else 0.0

@@ -83,18 +83,21 @@ def _drift(whole: Whole, pair: int, ending: float, own: float, values: Floats) -
         step = rows.probability[entry] * (values[rows.successor[entry]] - own)
         drift += step
         size += abs(step)
-    return whole.gamma * drift - ending * own, size + ending * abs(own)
+    return whole.gamma * drift - ending * own, whole.gamma * size + ending * abs(own)
 
 
 @inlined
-def excess(whole: Whole, state: int, pair: int, ending: float) -> float:
-    """A bound on the pair's advantage, or on the size of it if the pair is chosen."""
+def excess(whole: Whole, state: int, pair: int, ending: float, margin: float) -> float:
+    """A bound on the pair's advantage, or on the size of it if the pair is chosen.
+
+    A `margin` of 1 covers the rounding. Errors are found with 2, which also covers the check's own.
+    """
     drift, size = _drift(whole, pair, ending, whole.values[state], whole.values)
     advantage = whole.rewards[pair] + drift
     if pair == whole.pairs[state]:
         advantage = abs(advantage)
     rounding = whole.precision * (size + abs(whole.rewards[pair]))
-    return advantage + rounding + whole.reward_error + SMALLEST
+    return advantage + margin * (rounding + SMALLEST) + whole.reward_error
 
 
 @lean_kernel
@@ -110,6 +113,6 @@ def is_proved(whole: Whole) -> bool:
         for pair in range(first, last):
             ending = chance_to_end(whole, state, pair)
             drift, size = _drift(whole, pair, ending, errors[state], errors)
-            if not excess(whole, state, pair, ending) + drift + whole.precision * size < 0:
+            if not excess(whole, state, pair, ending, 1.0) + drift + whole.precision * size < 0:
                 return False
     return True

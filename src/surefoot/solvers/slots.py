@@ -17,7 +17,7 @@ from surefoot.model.arrays import Floats, Ints
 from surefoot.solvers.jit import comparing_kernel, kernel, signed
 from surefoot.solvers.problem import Indices, Problem, Rows
 from surefoot.solvers.threads import over_states
-from surefoot.solvers.windows import WINDOW, Changes, Windows, note_changes
+from surefoot.solvers.windows import WINDOW, Windows, note_changes
 
 _FEWEST_STEPS = 20
 _FEWEST_STATES = 2_000
@@ -138,7 +138,7 @@ def _step(
     layout: _Layout,
     discount: float,
     windows: Indices,
-    changes: Changes,
+    changes: Floats,
     values: Floats,
     best: Floats,
     rule: Ints,

@@ -91,6 +91,36 @@ def backup(
 
 
 @fused_kernel
+def short_backup(
+    state_ptr: Indices,
+    rows: Rows,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    best: Floats,
+    pairs: Indices,
+    first: int,
+    last: int,
+) -> None:
+    """`backup` for rows of a few entries, where fetching ahead costs more than it saves."""
+    (ptr, successor, probability), one = rows, uint64(1)
+    pair = uint64(state_ptr[first])
+    entry = uint64(ptr[pair])
+    for state in range(uint64(first), uint64(last)):
+        top, choice, stop = -np.inf, pair, uint64(state_ptr[state + one])
+        while pair < stop:
+            total, end = 0.0, uint64(ptr[pair + one])
+            while entry < end:
+                total += probability[entry] * values[successor[entry]]
+                entry += one
+            value = rewards[pair] + gamma * total
+            choice = pair if value > top else choice
+            top = value if value > top else top
+            pair += one
+        best[state], pairs[state] = top, choice
+
+
+@fused_kernel
 def pruned_backup(
     state_ptr: Indices,
     rows: Rows,

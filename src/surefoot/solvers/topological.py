@@ -18,7 +18,7 @@ from surefoot.solvers.jit import inlined, lean_kernel
 from surefoot.solvers.parts import Part
 from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem
 from surefoot.solvers.progress import progress_bar
-from surefoot.solvers.proof import SMALLEST, Whole, chance_to_end, excess, is_proved
+from surefoot.solvers.proof import Whole, chance_to_end, excess, is_proved
 from surefoot.solvers.tolerance import Tolerance, size_of
 
 TYPICAL_STEPS = 1_000
@@ -26,6 +26,7 @@ TYPICAL_STEPS = 1_000
 
 _LEAST_SLACK = 2 * EPSILON
 _LARGEST_SMALL = 20_000
+_LARGEST_WIDE = 2_000
 _STATES_PER_CALL = 1_000_000
 _METHOD = "policy iteration"
 
@@ -44,7 +45,7 @@ def solve_components(
     The states that the components leave out are settled: they end the episode with their `prizes`,
     or with nothing. With `may_stay`, staying for ever at no reward counts as ending.
     """
-    answer, steps = None, 20.0 * TYPICAL_STEPS
+    answer, steps = None, 20 * (TYPICAL_STEPS if gamma == 1 else 1 / (1 - gamma))
     for _ in range(2):
         whole = Whole.of(problem, gamma, may_stay)
         if prizes is not None:
@@ -147,18 +148,27 @@ class _Solver:
         return bool(is_door.any())
 
     def _optimise(self, problem: Problem, *, is_new: bool) -> bool:
-        part, slack, largest = self._part, self._slack, self._largest
-        for _ in range(min(1 + problem.n_states // _LARGEST_SMALL, cycles.MOST_ROUNDS)):
-            outcome = cycles.iterate(part, problem.n_states, slack, largest, is_new, self._scratch)
-            if outcome != UNFINISHED:
-                break
-        if outcome == SOLVED:
-            return True
+        part, size, slack, largest = self._part, problem.n_states, self._slack, self._largest
+        if not (is_new and _is_wide(part, size)):
+            # A call on a large part takes fewer rounds, so that the user can interrupt.
+            for _ in range(min(1 + size // _LARGEST_SMALL, cycles.MOST_ROUNDS)):
+                outcome = cycles.iterate(part, size, slack, largest, is_new, self._scratch)
+                if outcome == SOLVED:
+                    return True
+                if outcome != UNFINISHED:
+                    break
         if Graph(problem).end_components(problem.rewards >= 0)[1].any():
             return False
         method = cycles.correct(part, problem, slack if is_new else None, largest)
         self.method = method or self.method
         return True
+
+
+@lean_kernel
+def _is_wide(part: Part, size: int) -> bool:
+    """Whether the part is large with long rows, as a grid is. The general method is then quicker."""
+    n_pairs = part.state_ptr[size]
+    return bool(size > _LARGEST_WIDE and part.rows.ptr[n_pairs] > 2 * n_pairs)
 
 
 @lean_kernel
@@ -202,7 +212,7 @@ def _advance(
             for state in states:
                 whole.is_settled[state], place[state] = True, 0
             continue
-        if not cycles.find_policy(part, size):
+        if _is_wide(part, size) or not cycles.find_policy(part, size):
             return component, largest
         for stage in range(2 if needs_errors else 1):
             if cycles.iterate(part, size, slack, largest, stage == 0, scratch) != SOLVED:
@@ -241,7 +251,7 @@ def _bound_error(whole: Whole, state: int) -> None:
     error, spare = 0.0, 1 + 4 * whole.precision
     for pair in range(uint64(whole.state_ptr[state]), uint64(whole.state_ptr[state + one])):
         leaving, inherited = chance_to_end(whole, state, pair), 0.0
-        own = excess(whole, state, pair, leaving) + SMALLEST
+        own = excess(whole, state, pair, leaving, 2.0)
         for entry in range(uint64(ptr[pair]), uint64(ptr[pair + one])):
             if successor[entry] != state:
                 inherited += probability[entry] * whole.errors[successor[entry]]
