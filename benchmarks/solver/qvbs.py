@@ -97,7 +97,9 @@ def size_of_arrays(mdp):
 
 
 def print_table(queries, retune):
-    print("\n| Query | Storm's method | Storm | Surefoot | Lead | Memory |\n|---|---|--:|--:|--:|--:|")
+    print(
+        "\n| Query | Storm's method | Storm | Surefoot | Lead | Memory |\n|---|---|--:|--:|--:|--:|"
+    )
     leads = []
     for name, query in queries.items():
         own, value, memory = own_figures(query)

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 import surefoot as sf
-from surefoot.solvers import chains, goals, topological
+from surefoot.solvers import goals, topological
 from tests.solvers import oracles
 from tests.solvers.oracles import distance, pairs_of
 
@@ -57,15 +57,17 @@ def seeds(request, monkeypatch):
     """All seeds as they are solved, then some with every cycle left to the general method."""
     if request.param == "elimination":
         return SEEDS
+    # The kernel is compiled before what it calls is replaced.
+    sf.solve(walk(4, 0.5), sf.Reach([4]))
     advance = topological._advance
 
-    def stopping_at_each_cycle(totals, slack, cycles, cycle, *rest):
-        if cycle == len(cycles):
-            return advance(totals, slack, cycles, cycle, *rest)
-        topological._improve(totals, slack, cycles[cycle - 1, 1] if cycle else 0, cycles[cycle, 0])
-        return chains.FILLS_IN, cycle, 0
+    def stopping_at_each_cycle(whole, order, ptr, *rest):
+        *given, start, stop, largest = rest
+        is_cycle = np.append(np.diff(ptr)[start:stop] > 1, True)
+        return advance(whole, order, ptr, *given, start, start + int(is_cycle.argmax()), largest)
 
     monkeypatch.setattr(topological, "_advance", stopping_at_each_cycle)
+    monkeypatch.setattr(topological, "_is_wide", lambda *_: True)
     return SEEDS[:60]
 
 

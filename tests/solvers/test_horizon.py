@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import surefoot as sf
 from tests.solvers import oracles
@@ -51,3 +52,31 @@ def test_final_values_are_costs_in_a_model_of_costs():
     # With no rule in state 0, the worst is to move, and then to come back by state 1's rule.
     evaluation = sf.evaluate({1: 0}, mdp, horizon)
     assert (evaluation.low, evaluation.high) == pytest.approx((2, 2 + 0.5 + 10))
+
+
+def corridor(width, n_states=6_000):
+    """Up to three pairs a state, which mostly lead a little back, so change spreads in a wave."""
+    rng = np.random.default_rng(width)
+    state_ptr = np.append(0, np.cumsum(rng.integers(1, 4, n_states)))
+    state = np.repeat(np.arange(n_states), np.diff(state_ptr))
+    pair = np.repeat(np.arange(len(state)), rng.integers(1, width + 1, len(state)))
+    target = np.maximum(state[pair] - rng.integers(0, 150, len(pair)), 0)
+    target[-1] = 700
+    moves = sparse.csr_array((1 / np.bincount(pair)[pair], (pair, target)), (len(state), n_states))
+    rewards = np.where((state > 500) & (state < 520), rng.normal(size=len(state)), 0.0)
+    return sf.MDP.from_pairs(state_ptr, moves, rewards)
+
+
+@pytest.mark.parametrize("discount", [1.0, 0.9])
+@pytest.mark.parametrize("width", [2, 5, 20])
+def test_skipping_the_states_that_cannot_change_gives_plain_induction(width, discount):
+    mdp = corridor(width)
+    solution = sf.solve(mdp, sf.FiniteHorizon(60, discount=discount))
+    truth = achieved = np.zeros(mdp.n_states)
+    for step in reversed(range(60)):
+        q_values = mdp.rewards + discount * (mdp.transitions @ truth)
+        truth = np.maximum.reduceat(q_values, mdp.layout.state_ptr[:-1])
+        q_values = mdp.rewards + discount * (mdp.transitions @ achieved)
+        achieved = q_values[pairs_of(solution.policy, mdp, step)]
+    assert np.abs(solution.values - truth).max() <= solution.error_bound < 1e-9
+    assert np.abs(achieved - truth).max() <= solution.error_bound

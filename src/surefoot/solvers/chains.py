@@ -116,7 +116,10 @@ def _find_passages(
                 leaving += probability[entry]
         if n_moves == 1 and ahead < row:
             junction[row], chance[row] = junction[ahead], weight * chance[ahead]
-            escape[row], reward[row] = leaving + weight * escape[ahead], total + weight * reward[ahead]
+            escape[row], reward[row] = (
+                leaving + weight * escape[ahead],
+                total + weight * reward[ahead],
+            )
         else:
             junction[row], chance[row], escape[row], reward[row] = size, 1.0, 0.0, 0.0
             junction_rows[size] = row

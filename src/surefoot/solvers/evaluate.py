@@ -58,7 +58,8 @@ def _evaluate_goal(
     steps = criterion.steps if isinstance(criterion, Reach) else None
     counted = Total() if steps is None else FiniteHorizon(steps, final=is_goal.astype(np.float64))
     policy, is_stop = checked_policy(policy, mdp, counted), is_goal | is_avoided
-    problem = Problem.of(mdp).paying(np.zeros(mdp.n_pairs)).stopping_at(is_stop, 1.0 * is_goal)
+    prizes = is_goal.astype(np.float64)
+    problem = Problem.of(mdp).paying(np.zeros(mdp.n_pairs)).stopping_at(is_stop, prizes)
     stopped = Derived(
         layout=mdp.layout,
         transitions=problem.rows.matrix(mdp.n_states),

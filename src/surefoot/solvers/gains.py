@@ -64,7 +64,9 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
 
 
 @kernel
-def _ranges(label: Ints, lows: Floats, highs: Floats, count: int, edge: float) -> tuple[Floats, Floats]:
+def _ranges(
+    label: Ints, lows: Floats, highs: Floats, count: int, edge: float
+) -> tuple[Floats, Floats]:
     """Each label's least low and greatest high, counting `edge` as a low and `-edge` as a high."""
     low, high = np.full(count, edge), np.full(count, -edge)
     for at, each in enumerate(label):

@@ -16,11 +16,11 @@ from surefoot.model.mdp import MDP, entering, require_known
 from surefoot.model.policy import Policy
 from surefoot.model.state_sets import goal_masks
 from surefoot.solvers.components import Components
+from surefoot.solvers.cycles import UNDERFLOW
 from surefoot.solvers.finite import solve_finite
 from surefoot.solvers.graph import NONE, Graph
 from surefoot.solvers.problem import Answer, Problem
 from surefoot.solvers.tolerance import Tolerance, size_of
-from surefoot.solvers.cycles import UNDERFLOW
 from surefoot.solvers.topological import solve_components
 from surefoot.solvers.total import NoTotalError, solve_unsettled
 

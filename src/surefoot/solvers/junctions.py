@@ -76,7 +76,10 @@ def _factorise(chain: Junctions, size: int) -> bool:
 
     `touched` lists the row's columns: earlier ones from its front, and the rest from its middle.
     """
-    (ptr, successor, probability), (later_ptr, later_column, later_weight) = chain.rows, chain.factor
+    (ptr, successor, probability), (later_ptr, later_column, later_weight) = (
+        chain.rows,
+        chain.factor,
+    )
     reward, escape, weights = chain.vectors[0], chain.vectors[1], chain.vectors[2]
     touched, middle, one, slot = chain.touched, uint64(size), uint64(1), uint64(0)
     allowance = _FREE_WORK + _WORK_PER_STATE * size
@@ -128,7 +131,7 @@ def _take_least(touched: Indices, count: int) -> int:
     for at in range(uint64(1), count):
         least = at if touched[at] < touched[least] else least
     column, touched[least] = touched[least], touched[count - uint64(1)]
-    return uint64(column)  # type: ignore[no-any-return]
+    return uint64(column)
 
 
 @lean_kernel
@@ -202,7 +205,7 @@ def _stabilised_gradients(chain: Junctions, size: int, tol: float) -> bool:
 def _less_sweep(
     rows: Rows, size: int, vector: Floats, product: Floats, other: Floats
 ) -> tuple[float, float]:
-    """`vector` less a Gauss-Seidel sweep of it. Returns its dot products with `other` and itself."""
+    """`vector` less a Gauss-Seidel sweep of it. Returns its products with `other` and itself."""
     (ptr, successor, probability), overlap, norm = rows, 0.0, 0.0
     for row in range(size):
         product[row] = vector[row]

@@ -58,7 +58,9 @@ class Part(NamedTuple):
 
 
 @lean_kernel
-def _room(state_ptr: Indices, row_ptr: Indices, order: Indices, ptr: Indices) -> tuple[int, int, int]:
+def _room(
+    state_ptr: Indices, row_ptr: Indices, order: Indices, ptr: Indices
+) -> tuple[int, int, int]:
     most_states = most_pairs = most_entries = 0
     for component in range(len(ptr) - 1):
         if ptr[component + 1] - ptr[component] > 1:
@@ -140,7 +142,9 @@ def store_values(whole: Whole, states: Indices, place: Indices, part: Part) -> N
     for position in range(uint64(len(states))):
         state = states[position]
         whole.values[state] = part.values[position]
-        whole.pairs[state] = whole.state_ptr[state] + part.pairs[position] - part.state_ptr[position]
+        whole.pairs[state] = (
+            whole.state_ptr[state] + part.pairs[position] - part.state_ptr[position]
+        )
         part.values[position] = 0.0
     row = uint64(0)
     for position in range(uint64(len(states))):

@@ -25,7 +25,7 @@ SMALLEST = 1e-290
 
 
 class Whole(NamedTuple):
-    """A problem's arrays, and the answer so far. Settled states end the episode with their value."""
+    """A problem's arrays, and the answer so far. A settled state ends with its value."""
 
     state_ptr: Indices
     rows: Rows
@@ -73,7 +73,9 @@ def chance_to_end(whole: Whole, state: int, pair: int) -> float:
 
 
 @inlined
-def _drift(whole: Whole, pair: int, ending: float, own: float, values: Floats) -> tuple[float, float]:
+def _drift(
+    whole: Whole, pair: int, ending: float, own: float, values: Floats
+) -> tuple[float, float]:
     """A pair's gamma P v - v, and the size of the terms that make it up.
 
     Summing differences makes the rounding depend on how far the pair moves the value.

@@ -67,7 +67,9 @@ class SlotInduction:
         is_long = steps >= _FEWEST_STEPS and problem.n_states >= _FEWEST_STATES
         if not (is_long and problem.has_short_rows):
             return False
-        return bool(np.diff(problem.state_ptr).max() <= _MOST_SLOTS and action.max() < _MOST_ACTIONS)
+        return bool(
+            np.diff(problem.state_ptr).max() <= _MOST_SLOTS and action.max() < _MOST_ACTIONS
+        )
 
     @property
     def values(self) -> Floats:

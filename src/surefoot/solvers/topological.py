@@ -14,7 +14,7 @@ from surefoot.solvers.chains import SOLVED, UNFINISHED, Scratch
 from surefoot.solvers.components import Components
 from surefoot.solvers.cycles import Slack
 from surefoot.solvers.graph import Graph
-from surefoot.solvers.jit import inlined, lean_kernel
+from surefoot.solvers.jit import inlined, lean_kernel, signed
 from surefoot.solvers.parts import Part
 from surefoot.solvers.problem import EPSILON, Answer, Indices, Problem
 from surefoot.solvers.progress import progress_bar
@@ -166,7 +166,7 @@ class _Solver:
 
 @lean_kernel
 def _is_wide(part: Part, size: int) -> bool:
-    """Whether the part is large with long rows, as a grid is. The general method is then quicker."""
+    """Whether the part is large with long rows, as a grid is. The general method is then best."""
     n_pairs = part.state_ptr[size]
     return bool(size > _LARGEST_WIDE and part.rows.ptr[n_pairs] > 2 * n_pairs)
 
@@ -195,7 +195,7 @@ def _advance(
     may_idle = _may_idle(whole)
     for component in range(start, stop):
         first, last = uint64(ptr[component]), uint64(ptr[component + 1])
-        size = np.int64(last - first)
+        size = signed(last - first)
         if size > _LARGEST_SMALL:
             return component, largest
         if size == 1:
