@@ -156,14 +156,14 @@ def test_a_slow_model_names_the_states_without_a_total():
 def test_totals_where_the_first_policy_never_ends(monkeypatch):
     for seed in (1018, 1090):
         mdp = oracles.random_model(seed)
-        monkeypatch.setattr(iteration, "_LARGEST_EXACT", 0)
+        monkeypatch.setattr(iteration, "LARGEST_EXACT", 0)
         solution = sf.solve(mdp, sf.Total())
         assert distance(solution.values, optimal_values(mdp, 1 - TINY)) <= solution.error_bound
 
 
 @pytest.mark.parametrize("criterion", [sf.Discounted(0.99), sf.Discounted(1 - 1e-8), sf.Average()])
 def test_the_methods_for_large_models_are_exact_on_awkward_small_ones(criterion, monkeypatch):
-    monkeypatch.setattr(iteration, "_LARGEST_EXACT", 0)
+    monkeypatch.setattr(iteration, "LARGEST_EXACT", 0)
     gamma, unit = (criterion.gamma, 1) if criterion.gamma < 1 else (1 - TINY, TINY)
     for seed in range(100, 160):
         mdp = oracles.random_model(seed)

@@ -12,7 +12,7 @@ from surefoot.model.arrays import Bools, Floats, Ints
 from surefoot.solvers import sweeps
 from surefoot.solvers.components import Components
 from surefoot.solvers.graph import NONE
-from surefoot.solvers.iteration import NEARLY_ONE, PolicyIteration
+from surefoot.solvers.iteration import LARGEST_EXACT, NEARLY_ONE, PolicyIteration
 from surefoot.solvers.jit import kernel
 from surefoot.solvers.problem import Problem
 from surefoot.solvers.refinement import advantages
@@ -40,7 +40,9 @@ def closed_set_gains(problem: Problem, label: Ints, tolerance: Tolerance, start:
     count, relative = int(label.max()) + 1, start
     best, pairs = np.empty(problem.n_states), np.empty(problem.n_states, dtype=np.uint32)
     found, width, setbacks = None, np.inf, 0
-    components = Components.if_useful(problem)
+    # One iteration over several sets would let the largest residual hide the others.
+    is_shared = count > 1 and problem.n_states > LARGEST_EXACT
+    components = Components.of(problem) if is_shared else Components.if_useful(problem)
     for _ in range(_ROUNDS):
         advantage, error = advantages(problem, 1.0, relative)
         sweeps.best_rewards(problem.state_ptr, advantage + error, best, pairs)

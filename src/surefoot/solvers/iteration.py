@@ -20,7 +20,7 @@ from surefoot.solvers.wavefront import spread_from_goal
 NEARLY_ONE = 1 - 2.0**-36
 """A discount that stands in for 1 while keeping the value of every policy finite."""
 
-_LARGEST_EXACT = 200
+LARGEST_EXACT = 200
 _LONG_ROW = 250
 _FINEST = 1e-3
 _MOST_IDLE_ROUNDS = 30
@@ -45,7 +45,7 @@ class PolicyIteration:
         self.values, self._backups = np.zeros(problem.n_states), Backups(problem, gamma)
         self.pairs = self._backups.pairs
         iterative = FirstTerm if problem.n_entries >= _LONG_ROW * problem.n_pairs else Jacobi
-        first = Dense if problem.n_states <= _LARGEST_EXACT else iterative
+        first = Dense if problem.n_states <= LARGEST_EXACT else iterative
         self._evaluator: _Evaluator = first(problem, gamma)
         self._measure()
 
