@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from benchmarks.growth.shapes import grid, line, scattered
-from surefoot.confidence import iterative
+from surefoot.confidence import iterative, linear
 
 
 def shuffled_chain(successors_of, size, to_hub=0.0):
@@ -35,3 +35,21 @@ def test_elimination_of_a_random_graph_does_not_fill_in():
     """Exact factors of this chain would hold hundreds of entries a state."""
     factors = iterative._eliminate(iterative._Rows.of(0.999 * shuffled_chain(scattered, 5000)))
     assert factors.lower.ptr[-1] + factors.upper.ptr[-1] < 20 * 5000
+
+
+def test_visits_keep_the_mass_of_their_start_when_the_iteration_gives_up(monkeypatch):
+    chain, start = shuffled_chain(scattered, 400), np.full(400, 1e-4)
+    monkeypatch.setattr(linear, "iterated_sum", lambda *_, **__: None)
+    truth = np.linalg.solve(np.eye(400) - 0.9 * chain.toarray().T, start)
+    assert linear.discounted_visits(chain, start, 0.9) == pytest.approx(truth)
+
+
+@pytest.mark.parametrize(("answer", "tolerance"), [(np.nan, 1e-8), (1e20, 1e-8), (0.0, 1e-3)])
+def test_a_breakdown_that_passes_for_success_is_caught(answer, tolerance, monkeypatch):
+    def broken(rows, factors, found, *_):
+        found[:] = answer
+        return True
+
+    monkeypatch.setattr(iterative, "_bicgstab", broken)
+    moves = (1 - 1e-8) * shuffled_chain(line, 50)
+    assert iterative.iterated_sum(moves, np.ones(50), tolerance, from_left=False) is None

@@ -94,6 +94,23 @@ def test_plain_iteration_takes_over_if_newtons_method_gives_up(criterion, monkey
     assert found == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.parametrize("criterion", [sf.Discounted(0.8), sf.Total(), sf.Average()], ids=repr)
+@pytest.mark.parametrize("error", [0.0, 2.0, -1.0, 1e6])
+def test_a_wrong_linear_solve_can_only_loosen_a_bound(criterion, error, monkeypatch):
+    _, evidence, scope = setting(criterion, seed=1, draws=500)
+    region, policy = (
+        region_of_rows(evidence, scope, 0.005),
+        Choices.deterministic(np.arange(0, 8, 2)),
+    )
+    low, high = lower_bound(region, scope, policy).value, upper_bound(region, scope).value
+    solved = robust.discounted_sum
+    monkeypatch.setattr(robust, "discounted_sum", lambda *system: error * solved(*system))
+    monkeypatch.setattr(robust, "_NEWTON_STEPS", 10)
+    monkeypatch.setattr(robust, "_MOST_SWEEPS", 20)
+    assert lower_bound(region, scope, policy).value <= low + 1e-6
+    assert upper_bound(region, scope).value >= high - 1e-6
+
+
 def test_a_loop_that_earns_nothing_is_not_credited_with_the_way_out():
     mdp = sf.MDP.from_arrays([[[1, 0], [0, 1]]] * 2, [[0, 1], [0, 0]], 0, terminal=[0, 1])
     evidence, scope = (

@@ -19,9 +19,10 @@ from surefoot.model.arrays import Floats, Ints, owners
 from surefoot.solvers.jit import kernel, signed, summing_kernel
 
 _PLAIN_STEPS, _AIDED_STEPS = 50, 300
-_DRIFT = 1e3
-"""How many times the tolerance the true residual may be, once the method's own has met it."""
-_ROUNDING = 1e-13
+_DRIFT = 10
+"""How many times its goal the true residual may be, once the method's own has met that."""
+_ROUNDING, _MOST_ROUNDING = 1e-13, 1e-2
+"""What a large sum excuses in its residual. The limit keeps a divergent one from excusing all."""
 _FILL = 12
 """The entries that elimination may add to a row, on average."""
 _HUB = 20
@@ -87,8 +88,9 @@ def _solved(
     if not is_settled:
         return None
     _multiply(rows, found, image)
-    allowed = _DRIFT * tolerance + _ROUNDING * np.abs(found).max()
-    return scale * found if np.abs(image - unit).max() <= allowed else None
+    rounding = min(_ROUNDING * np.linalg.norm(found), _MOST_ROUNDING * np.linalg.norm(unit))
+    is_close = np.linalg.norm(image - unit) <= _DRIFT * np.sqrt(goal) + rounding
+    return scale * found if is_close else None
 
 
 def _elimination_order(moves: sparse.csr_array) -> Ints:

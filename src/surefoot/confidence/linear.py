@@ -39,7 +39,8 @@ def discounted_visits(
     if (found := _quick_sum(chain, start, gamma, tolerance, from_left=True)) is not None:
         return np.maximum(found, 0.0)
     model = _as_model(chain, np.zeros(len(start)), start)
-    return occupancy(model.layout.policy(np.arange(len(start))), model, Discounted(gamma))
+    policy = model.layout.policy(np.arange(len(start)))
+    return float(start.sum()) * occupancy(policy, model, Discounted(gamma))
 
 
 def _quick_sum(
