@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
 from scipy.sparse import linalg
 
@@ -36,3 +37,19 @@ def test_the_effort_for_many_states_gives_as_good_a_logger(monkeypatch):
     assert rough.uniform_regret_after == pytest.approx(thorough.uniform_regret_after, rel=0.01)
     assert rough.regret_after == pytest.approx(thorough.regret_after, rel=0.03)
     assert rough.regret_after < 0.9 * rough.uniform_regret_after
+
+
+def test_the_effort_for_many_states_finds_the_untried_end_of_a_corridor(monkeypatch):
+    """Action 1 goes a state further and 0 goes back. Most states lie elsewhere, and are known."""
+    monkeypatch.setattr(effort, "_MANY_STATES", 0)
+    monkeypatch.setattr(effort, "_MOST_ROUNDS", 4)
+    depth, size = 25, 250
+    rows = [(state, action) for state in range(size) if state != depth for action in (0, 1)]
+    rows += rows[: 2 * depth] * 1000
+    state, action = np.array(rows).T
+    after = np.where(state < depth, action * (state + 1), state)
+    columns = {"state": state, "action": action, "next_state": after, "reward": 0 * state}
+    log = sf.read_log(columns | {"episode": np.arange(len(rows)), "time": 0 * state})
+    known = {"reward_range": (0, 1), "states": size, "start": 0}
+    advice = sf.advise(log, sf.Discounted(0.99), 100, steps=100, regret=1e9, **known)
+    assert advice.pairs[0].state == depth

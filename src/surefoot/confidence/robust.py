@@ -31,7 +31,7 @@ _NEWTON_STEPS = 100
 _EAGER_STEPS = 20
 _MOST_SWEEPS = 5_000
 _MOST_OUTCOMES_SWEPT = 2e8
-_ROUGH_STEP, _ROUGH_TOLERANCE, _ROUGH_SWEEPS = 0.05, 1e-4, 20
+_ROUGH_STEP, _ROUGH_TOLERANCE, _ROUGH_SWEEPS = 0.03, 1e-4, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,7 +203,9 @@ def _bound(operator: Operator) -> RobustValues:
         values, pairs = _backward_pass(operator, criterion.steps)
         value = operator.from_start(values)
     else:
-        values = (_rough_point if operator.region.evidence.is_rough else _fixed_point)(operator)
+        middle = np.full(operator.layout.n_states, sum(operator.scope.value_range()) / 2)
+        settle = _rough_point if operator.region.evidence.is_rough else _fixed_point
+        values = settle(operator, middle)
         value, pairs = operator.from_start(values), operator.taken[0][:, 0]
     value = float(np.clip(value, *operator.scope.value_range()))
     policy = operator.policy or Choices.deterministic(pairs)
@@ -221,7 +223,7 @@ def _backward_pass(operator: Operator, steps: int) -> tuple[Floats, Ints]:
     return values, pairs
 
 
-def _fixed_point(operator: Operator) -> Floats:
+def _fixed_point(operator: Operator, values: Floats) -> Floats:
     """Values w that are below the true values V, given only that V >= T V and V >= low.
 
     Any w will do that has T w > w wherever w > low. (Where w - V took a positive maximum D, we
@@ -229,7 +231,6 @@ def _fixed_point(operator: Operator) -> Floats:
     """
     low, high = operator.scope.value_range()
     margin = _MARGIN * (high - low) + 1e-13 * max(abs(low), abs(high))
-    values = np.full(operator.layout.n_states, (low + high) / 2)
     keep_actions = False
     for step in range(_NEWTON_STEPS):
         target = operator(values, keep_actions=keep_actions) - margin
@@ -251,16 +252,16 @@ def _newton_iterate(operator: Operator, values: Floats, target: Floats) -> Float
     return np.clip(values + change, low, high)
 
 
-def _rough_point(operator: Operator) -> Floats:
+def _rough_point(operator: Operator, values: Floats) -> Floats:
     """Values near the fixed point, on either side of it. They bound nothing."""
     low, high = operator.scope.value_range()
-    values = np.full(operator.layout.n_states, (low + high) / 2)
     for _ in range(_EAGER_STEPS):
         previous, values = values, _newton_iterate(operator, values, operator(values))
         # Actions are ranked by differences of values, however small those are beside the range.
-        if np.abs(values - previous).mean() <= _ROUGH_STEP * values.std() + _MARGIN * (high - low):
-            break
-    return values
+        # Every state must be at rest: along a corridor, a step carries news one state further.
+        if np.abs(values - previous).max() <= _ROUGH_STEP * np.ptp(values) + _MARGIN * (high - low):
+            return values
+    return _fixed_point(operator, values)
 
 
 def _rise_from_floor(operator: Operator) -> Floats:

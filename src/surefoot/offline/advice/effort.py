@@ -36,7 +36,7 @@ class Effort:
         rounds = min(max(affordable, _FEWEST_ROUNDS), _MOST_ROUNDS)
         if n_states >= _MANY_STATES:
             rounds = min(rounds, _MOST_ROUNDS // 2)
-            return Effort(rounds, 2, improvements=1, growths=(5, 5, 10, 4000), is_rough=True)
+            return Effort(rounds, 2, improvements=1, growths=(5, 5, 10, 10, 400), is_rough=True)
         growth = min(_ROUNDS_PER_GROWTH / rounds, _MOST_GROWTH)
         growths = (growth,) * ceil(log10(_FARTHEST) / log10(growth))
         return Effort(rounds, ceil(rounds / 2), improvements=6, growths=growths, is_rough=False)
