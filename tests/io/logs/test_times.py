@@ -11,6 +11,7 @@ from tests.io.logs.samples import as_text, read
 
 RISING = [
     "T-2|T-1|T0",
+    "230105|230210|230311",
     "Run-9|Run-10|Run-11",
     "2024-01-01T00:00:00.000000001|2024-01-01T00:00:00.000000002|2024-01-01T00:00:00.000000010",
     "2024-01-01 00:00:00,090|2024-01-01 00:00:00,100|2024-01-01 00:00:01,000",
@@ -25,6 +26,12 @@ REFUSED = {
     "Jan-30|Jan-31|Feb-01": '--date-format "%b-%d"',
     "23:00|23:30|00:00": "as times of one night",
     "2300|2330|0030": "passing midnight",
+    "08:00|20:00|08:30": "passing midnight",
+    "59:58|59:59|00:00": "starting again",
+    "254|255|0": "starting again",
+    "86000|86300|200": "starting again",
+    "301223|010124|311223": '--date-format "%d%m%y"',
+    "10124|311223|301223": '--date-format "%d%m%y"',
     "98|99|00": "starting again",
     "998|999|1.000": '--decimal ","',
     "2024-01-01 11:30|2024-01-01 12:30|2024-01-01 01:30": "on a 12-hour clock",
@@ -53,6 +60,13 @@ def test_a_sure_reading_orders_the_rows(table, text):
 def test_a_doubtful_reading_is_refused(table, text):
     with pytest.raises(sf.SurefootError, match=f"{REFUSED[text]}.*own order with --time="):
         times(table, text, EVERY)
+
+
+def test_clock_times_never_move_rows_in_silence(tmp_path):
+    rows = [[clock, "s", "a", at] for at, clock in enumerate(["10:00", "09:00", "11:00"])]
+    log = read(tmp_path, as_text([["time", "state", "action", "reward"], *rows]), last_row="ended")
+    assert log.reward.tolist() == [1, 0, 2]
+    assert any("read as times of one day" in remark for remark in log.reading)
 
 
 @pytest.mark.parametrize(

@@ -41,8 +41,9 @@ _HOUR = DAY / 24
 _SHOWN = 4
 _OWN_ORDER = 'the file\'s own order with --time= (in Python, time="").'
 
-_COUNTERS = (4, 7, 12, 24, 28, 29, 30, 31, 52, 53, 60, 100, 365, 366)
-"""Quarters, months, hours, days, weeks, minutes and short years start again after so many."""
+_COUNTERS = (4, 7, 12, 24, 28, 29, 30, 31, 52, 53, 60, 100, 168, 256, 365, 366, 1440, 65536, 86400)
+"""Units of calendars and clocks, and counters of one or two bytes, start again after so many."""
+_SHORT_DATES = ("%m%d%y", "%d%m%y")
 _YEAR = "(19|20)\\d\\d"
 _RIVAL_FORMATS = {
     # A format, the cells that it might be meant for, and those that make it as likely as not.
@@ -142,7 +143,9 @@ def _usual_reading(table: Table, column: str, wanted: Bools) -> Reading:
     if spelled:
         return Reading(f"as {spelled}", moments, None, _cycles(spelled), is_numeric=False)
     if all(map(_CLOCK_ALONE.fullmatch, head)) and table.types[column] != "INTERVAL":
-        return Reading("as times of one day", moments, None, _cycles("%H"), is_numeric=False)
+        # 59:58 is minutes and seconds, though it is read as hours and minutes.
+        clocks = (*_cycles("%H"), 60 * _HOUR)
+        return Reading("as times of one day", moments, None, clocks, is_numeric=False)
     cycles = () if any(re.search(r"\d{4}", text) for text in head) else _cycles("%y")
     is_month = all(re.fullmatch(r"[a-z]+-\d\d", text, re.I) for text in head)
     words = "as months and years" if is_month else "as dates"
@@ -258,6 +261,8 @@ def _as_dates(table: Table, column: str, wanted: Bools, usual: Reading) -> Itera
                 is_likely = fit(likely, used)
                 if not usual.is_numeric:
                     is_likely = np.ptp(days[is_used]) < np.ptp(usual.values[wanted])
+                elif date_format in _SHORT_DATES and fit(r"\d{6}", used):
+                    is_likely = np.ptp(days[is_used]) < _span_with_year_first(table, used)
                 yield Reading(
                     f"as {date_format}",
                     gathered(np.append(days, np.nan), cells.codes),
@@ -266,6 +271,12 @@ def _as_dates(table: Table, column: str, wanted: Bools, usual: Reading) -> Itera
                     is_likely=is_likely,
                     is_numeric=usual.is_numeric,
                 )
+
+
+def _span_with_year_first(table: Table, texts: list[str]) -> float:
+    """How long a period six-digit dates cover if their order as numbers is right."""
+    days = table.database.mapped(as_spelled("%y%m%d"), texts)
+    return float(np.ptp(days)) if np.isfinite(days).all() else np.inf
 
 
 def _as_thousands(table: Table, column: str, wanted: Bools) -> Iterator[Reading]:
@@ -325,7 +336,8 @@ def _check_order(
         if cycle is not None:
             at = int(is_fall.argmax())
             raise _in_doubt(table, column, rows[_around(owner, at)], usual, reading, cycle)
-        if reading.is_likely:
+        is_newest_first = reading is not usual and (np.diff(other)[is_step] < 0).all()
+        if reading.is_likely or is_newest_first:
             by_time = np.lexsort((values, owner))
             is_other = (np.diff(other[by_time]) < 0) & (np.diff(owner[by_time]) == 0)
             if is_other.any():
@@ -334,7 +346,12 @@ def _check_order(
     if is_fall.any() and (cycle := _wall_clock(table, column, wanted, usual, values, is_fall)):
         near = rows[_around(owner, int(is_fall.argmax()))]
         raise _in_doubt(table, column, near, usual, usual, cycle)
-    if not ((values[1:] > values[:-1]) & is_step).any():
+    if usual.words == "as times of one day":
+        table.remarks.append(
+            f'Rows were moved into the order of "{column}", read as times of one day. If an '
+            "episode passes midnight, add the dates or keep the file's order with --time=."
+        )
+    elif not ((values[1:] > values[:-1]) & is_step).any():
         table.remarks.append(
             f'The times in "{column}" fall from row to row, so the rows were reversed. If they '
             "count down, keep the file's order with --time=."
@@ -367,17 +384,16 @@ def _ordering_cycle(reading: Reading, values: NDArray[Any], is_step: Bools) -> f
     falls, longest = steps[steps < 0], steps.max()
     if not len(falls):
         return 0 if longest > 0 else None
+    span, least_fall = np.ptp(values), -falls.max()
     for cycle in reading.cycles:
-        if np.ptp(values) >= cycle or falls.max() + cycle > cycle / 2:
+        # A round each morning and evening leaves a night of more than half a day.
+        share = 1 / 4 if cycle == DAY and longest > 0 and not reading.is_numeric else 1 / 2
+        if span >= cycle or least_fall < share * cycle:
             continue
         if not reading.is_numeric:
             return cycle
         is_counter = values.min() >= 0 and values.max() <= cycle and longest > 0
-        if (
-            (is_counter or cycle > DAY / 4)
-            and longest <= cycle / 4
-            and falls.max() + cycle <= cycle / 4
-        ):
+        if (is_counter or cycle > DAY / 4) and max(longest, cycle - least_fall) <= cycle / 4:
             return cycle
     return None
 
