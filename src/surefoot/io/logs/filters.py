@@ -37,6 +37,10 @@ _NO_ALPHABET = re.compile(
     re.I,
 )
 """Days with no year, and countdowns."""
+_AMOUNT = re.compile(
+    r"(?P<currency>[A-Z]{3} |[A-Za-z]{1,3}\.?[$\u00a2-\u00a5\u20a0-\u20bf] ?|(?:Rs|kr|Fr)\.? ?)?"
+    r"(?P<number>[-+\u2212]?\d(?:[\d.,'\u2019\s]*\d)?)(?P<unit>\D*)"
+)
 _PERIODS = {
     # The NumPy unit, and how a filter spells such a period.
     "year": ("Y", r"\d{4}"),
@@ -400,6 +404,7 @@ class _Column:
     def _comparing_text(self, test: Condition) -> Bools:
         """By the alphabet, but with "week 9" before "week 10"."""
         filled = {text for text in self._texts if text}
+        self._refuse_amounts([*sorted(filled), *test.values], test)
         is_named = all(t.lower()[:3] in _CALENDAR or _GRADES.fullmatch(t) for t in filled)
         is_timed = 2 * sum(bool(_NO_ALPHABET.fullmatch(text)) for text in filled) > len(filled)
         if is_named or is_timed:
@@ -412,6 +417,22 @@ class _Column:
         rank = {text: at for at, text in enumerate(in_natural_order({*filled, *test.values}))}
         compare, bound = _ORDERINGS[test.operator], rank[test.values[0]]
         return self._rows(bool(text) and compare(rank[text], bound) for text in self._texts)
+
+    def _refuse_amounts(self, texts: list[str], test: Condition) -> None:
+        """As text, 0.25 mg is more than 0.5 mg, and 500 g more than 1 kg."""
+        amounts = [match for text in texts if (match := _AMOUNT.fullmatch(text))]
+        if 2 * len(amounts) <= len(texts):
+            return
+        dressed = [each[0] for each in amounts if not each["number"].isdecimal()]
+        # The letter of a class such as 7b is no unit.
+        units = {each["unit"]: each[0] for each in amounts if re.match(r"\s|..", each["unit"])}
+        stems = {re.sub(r"s$|^(st|nd|rd|th)\b", "", unit.strip().lower()) for unit in units}
+        if dressed or len(stems) > 1:
+            raise SurefootError(
+                f'--where: {test.operator} would compare amounts in "{self.name}", such as '
+                f'"{(dressed or list(units.values()))[0]}", as text. Save them as plain numbers '
+                "in one unit, or list those to keep."
+            )
 
     def _satisfying(self, test: Test) -> Bools:
         """The function gets each form of the cells in turn, until it can take one."""
