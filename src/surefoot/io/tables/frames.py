@@ -44,6 +44,8 @@ def frame_part(frame: Any, database: Database, expected: Collection[str] = ()) -
     if isinstance(frame, list | tuple) and all(isinstance(row, Mapping) for row in frame):
         names = dict.fromkeys(name for row in frame for name in row)
         frame = {name: [row.get(name) for row in frame] for name in names}
+    if isinstance(frame, np.ndarray) and frame.dtype.names:
+        frame = {name: frame[name] for name in frame.dtype.names}
     if isinstance(frame, Mapping):
         return FramePart(frame, frame, database)
     if hasattr(frame, "iloc"):
@@ -94,9 +96,10 @@ def _aligned(columns: dict[str, Any]) -> dict[str, Any]:
 
 
 def _array(name: str, column: Any) -> Any:
-    if isinstance(column, np.ndarray) and column.ndim == 1:
+    if isinstance(column, np.ndarray) and column.shape[1:] in ((), (1,)):
+        column = column.ravel()
         if column.dtype.kind in "biuf" or column.dtype.name.endswith("s]"):
-            return column
+            return column.astype(column.dtype.newbyteorder("="), copy=False)
     elif isinstance(column, str) or not isinstance(column, Iterable):
         raise SurefootError(f'{_NAME}: "{name}" is one value. Give a list, with one for each row.')
     cells = column.values() if isinstance(column, Mapping) else column
