@@ -131,15 +131,15 @@ def _log(
     noises = noise = None
     if rows.noise is not None:
         noises, to_noise = _seen(vocabulary.noises, "noise", rows.noise)
-        noise = gathered(to_noise, rows.noise)
+        noise = _positions(to_noise, rows.noise)
     has_unfinished = (unfinished != MISSING).any()
     return Log(
         states=states,
         actions=actions,
-        state=gathered(to_state, rows.state),
-        action=gathered(to_action, rows.action),
+        state=_positions(to_state, rows.state),
+        action=_positions(to_action, rows.action),
         reward=rows.reward,
-        next_state=gathered(to_state, rows.next_state),
+        next_state=_positions(to_state, rows.next_state),
         episode_ptr=pointers(lengths),
         minimise=columns.minimise,
         names=columns.names,
@@ -150,6 +150,11 @@ def _log(
         one_step=bool(columns.options.one_step),
         unfinished_action=to_action[unfinished] if has_unfinished else None,
     )
+
+
+def _positions(to_seen: NDArray[np.int32], codes: Ints) -> NDArray[np.int32]:
+    """Usually every label occurs, and the codes are the positions already."""
+    return codes.astype(np.int32) if (to_seen[:-1] != MISSING).all() else gathered(to_seen, codes)
 
 
 def _seen(labels: Any, kind: str, *columns: Ints) -> tuple[Labels, NDArray[np.int32]]:

@@ -15,12 +15,9 @@ _GLANCE_ROWS = 200
 _MOST_UNITED = 200
 _BAD_DATA = (duckdb.InvalidInputException, duckdb.ConversionException, duckdb.NotSupportedError)
 _LOOKS = {"INTEGER": r"0|-?[1-9][0-9]{0,8}", "DOUBLE": r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?"}
-_CASTS = {
-    "TEXT": "#{0}",
-    # Only a cell that is spelled as its integer would be: not 007, and not 0.4.
-    "INTEGER": "if(#{0}::INTEGER::TEXT <> #{0}::TEXT, error('not an integer'), #{0}::INTEGER)",
-    "DOUBLE": "#{0}::TEXT::DOUBLE",
-}
+_CASTS = {"TEXT": "#{0}", "INTEGER": "#{0}::INTEGER", "DOUBLE": "#{0}::TEXT::DOUBLE"}
+# Only a cell that is spelled as its integer would be: not 007, and not 0.4.
+_CHECKS = {"INTEGER": "if(cast{0}::TEXT <> #{0}::TEXT, error('not an integer'), cast{0})"}
 
 
 def stage(
@@ -56,10 +53,14 @@ def _copied(
     """Fill the table `staged`, and count the rows of each part."""
     columns = ", ".join(f"c{at} {kind}" for at, kind in enumerate(kinds))
     database.rows(f"CREATE OR REPLACE TABLE staged ({columns})")
-    cells = ", ".join(_CASTS[kind].format(at) for at, kind in enumerate(kinds, 1))
+    # Within its check, each cast would be done twice.
+    casts = ", ".join(f"{_CASTS[kind].format(at)} AS cast{at}" for at, kind in enumerate(kinds, 1))
+    cells = ", ".join(_CHECKS.get(kind, "cast{0}").format(at) for at, kind in enumerate(kinds, 1))
 
     def insert(part: Part) -> int:
-        query = f"INSERT INTO staged SELECT {cells} FROM ({part.select(positions[part])})"
+        raw = ", ".join(f"raw{at}" for at in range(len(kinds)))
+        rows = f"SELECT *, {casts} FROM ({part.select(positions[part])}) AS part({raw})"
+        query = f"INSERT INTO staged SELECT {cells} FROM ({rows})"
         return database.run(query, f"Reading {part.name}")
 
     def insert_tidied(part: Part) -> int:
