@@ -1,9 +1,10 @@
-"""Time and memory of `learn` on large logs, against a DuckDB query that only pairs and counts.
+"""Time and memory of reading large logs, against a DuckDB query that only pairs and counts.
 
-    python benchmarks/logs/scale.py [--rows 10000000] [--huge] [--folder KEEP]
+    python benchmarks/logs/scale.py [--rows 10000000] [--huge] [--folder KEEP] [--against SRC]
 
-Each figure is the best of a few fresh processes. "In Python" leaves out, on both sides, the imports
-and the loading of compiled kernels. "Command" times the whole process.
+Times are processor times, summed over threads, since other work on the machine changes those
+least. Each comes from a fresh process, and leaves out the imports and the loading of compiled
+kernels. `read_log` is the best of five, taken in turn with that of the source tree `--against`.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import time
 from pathlib import Path
 
 DISCOUNT = 0.95
+ROUNDS = 5
 BARE = """
     SELECT state, action, next_state, reward, count(*) FROM (
         SELECT *, lead(state) OVER (PARTITION BY episode ORDER BY time) AS next_state FROM {}(?)
@@ -27,47 +29,45 @@ def bare(path):
 
     connection = duckdb.connect(config={"temp_directory": f"{path}.spill"})
     connection.execute("SET enable_progress_bar = false")
-    begin = time.perf_counter()
+    begin = time.process_time()
     counts = connection.execute(BARE.format(f"read_{path.suffix[1:]}"), [str(path)]).fetchnumpy()
-    return {"seconds": time.perf_counter() - begin, "rows": int(counts["count_star()"].sum())}
+    return {"seconds": time.process_time() - begin, "rows": int(counts["count_star()"].sum())}
 
 
-def learn(path):
-    return _timed(path, "read_log")
+def read(path):
+    import surefoot as sf
+
+    return _timed(path, lambda each: len(sf.read_log(each, last_row="ended")))
 
 
-def count(path):
-    return _timed(path, "count_log")
-
-
-def _timed(path, reader):
+def learn(path, reader="read_log"):
     import surefoot as sf
 
     read, criterion = getattr(sf, reader), sf.Discounted(DISCOUNT)
-    sf.learn(read(path.with_name("warm.parquet"), last_row="ended"), criterion)
-    begin = time.perf_counter()
-    log = read(path, last_row="ended")
-    reading = time.perf_counter() - begin
-    result = sf.learn(log, criterion)
-    return {"seconds": time.perf_counter() - begin, "reading": reading, "rows": result.samples}
+    return _timed(path, lambda each: sf.learn(read(each, last_row="ended"), criterion).samples)
 
 
-def run(*arguments):
-    """What a Python process prints, with its time and its peak memory."""
-    begin = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as child:
+def count(path):
+    return learn(path, "count_log")
+
+
+def _timed(path, job):
+    job(path.with_name("warm.parquet"))
+    begin = time.process_time()
+    rows = job(path)
+    return {"seconds": time.process_time() - begin, "rows": rows}
+
+
+def run(*arguments, source=None):
+    """What a Python process prints, with its peak memory. It imports Surefoot from `source`."""
+    command = [sys.executable, *map(str, arguments)]
+    env = os.environ | {"PYTHONPATH": str(source)} if source else None
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=env) as child:
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"{arguments} failed.")
-    return json.loads(output) | {
-        "process": time.perf_counter() - begin,
-        "GB": usage.ru_maxrss / 2**20,
-    }
-
-
-def best(repeats, key, *arguments):
-    return min((run(*arguments) for _ in range(repeats)), key=lambda figures: figures[key])
+    return json.loads(output) | {"GB": usage.ru_maxrss / 2**20}
 
 
 def make(path, rows, order):
@@ -77,24 +77,21 @@ def make(path, rows, order):
     return path
 
 
-def compare(folder, rows, suffix, order, repeats):
-    path = make(folder / f"{rows}-by-{order}{suffix}", rows, order)
-    peer, ours, counted = (
-        best(repeats, "seconds", __file__, "--child", job, path)
-        for job in ("bare", "learn", "count")
-    )
-    assert peer["rows"] == ours["rows"] == counted["rows"] == rows
-    options = ("--last-row", "ended", "--discount", DISCOUNT, "--json")
-    command = best(repeats, "process", "-m", "surefoot", "learn", path, *options)
-    print(
-        f"| {rows:,} | {suffix[1:]}, by {order} | {peer['seconds']:.2f} s, {peer['GB']:.2f} GB "
-        f"| {ours['reading']:.2f} s | {ours['seconds']:.2f} s, {ours['GB']:.2f} GB "
-        f"| {ours['seconds'] / peer['seconds']:.2f} "
-        f"| {command['process']:.2f} s, {command['GB']:.2f} GB "
-        f"| {command['process'] / peer['process']:.2f} "
-        f"| {counted['seconds']:.2f} s, {counted['GB']:.2f} GB |",
-        flush=True,
-    )
+def compare(path, rows, against):
+    def measured(job, source=None):
+        figures = run(__file__, "--child", job, path, source=source)
+        assert figures["rows"] == rows
+        return figures
+
+    sources = [None, against] if against else [None]
+    rounds = [[measured("read", source) for source in sources] for _ in range(ROUNDS)]
+    reads = [
+        {key: min(each[key] for each in runs) for key in runs[0]}
+        for runs in zip(*rounds, strict=True)
+    ]
+    others = [measured(job) for job in ("bare", "learn", "count")]
+    cells = [f"{each['seconds']:.2f} s, {each['GB']:.2f} GB" for each in (*reads, *others)]
+    print(f"| {path.name} | {' | '.join(cells)} |", flush=True)
 
 
 def main():
@@ -102,20 +99,23 @@ def main():
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--huge", action="store_true", help="only ten times the rows, as Parquet")
     parser.add_argument("--folder", type=Path, help="keep the logs here, and reuse them")
+    parser.add_argument("--against", type=Path, help="the src folder of another version")
     parser.add_argument("--child", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
-        job = {"bare": bare, "learn": learn, "count": count}[options.child[0]]
+        job = {"bare": bare, "read": read, "learn": learn, "count": count}[options.child[0]]
         print(json.dumps(job(Path(options.child[1]))))
         return
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.folder or Path(scratch)
         make(folder / "warm.parquet", 100_000, "time")
-        print("| Rows | File | DuckDB | Reading | In Python | Ratio | Command | Ratio | Counts |")
+        reads = "read_log | Against" if options.against else "read_log"
+        print(f"| File | {reads} | DuckDB | With learn | count_log and learn |")
+        rows = 10 * options.rows if options.huge else options.rows
         for suffix in (".parquet",) if options.huge else (".csv", ".parquet"):
             for order in ("episode", "time"):
-                rows, repeats = (10 * options.rows, 1) if options.huge else (options.rows, 2)
-                compare(folder, rows, suffix, order, repeats)
+                path = make(folder / f"{rows}-by-{order}{suffix}", rows, order)
+                compare(path, rows, options.against)
 
 
 if __name__ == "__main__":
