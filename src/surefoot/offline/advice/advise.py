@@ -120,7 +120,7 @@ def advise(
         raise SurefootError("The log took no action that is allowed. Check `allowed`.")
     model = LoggingModel(dataset.whole.evidence, dataset.scope, steps)
     limit = DepartureLimit.around(layout, dataset.tried(by_practice=True), max_departure)
-    weights, widths = design(model, limit, tried, episodes, delta, model.effort.rounds)
+    weights, widths = design(model, limit, tried, episodes, delta)
     visits = episodes * model.visits_per_episode(weights)
     projection, notes = project(dataset, model, limit, weights, episodes, regret)
     return advice(

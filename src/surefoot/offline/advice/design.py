@@ -78,11 +78,11 @@ def optimism(model: LoggingModel, tried: Floats, delta: float) -> Width:
     return replace(width, occupancy=np.where(has_untried, spread, width.occupancy))
 
 
-def caution(model: LoggingModel, tried: Floats, delta: float) -> Width:
+def caution(model: LoggingModel, tried: Floats, delta: float, *, is_ahead: bool) -> Width:
     """The width in `guaranteed`, along the policy that would be learned."""
     scope = _steering_scope(model)
-    # A single action of that policy which the batch neglects can cost the guarantee much.
-    expected = replace(model.observed(tried), is_rough=False)
+    # A single action of that policy which a real batch neglects can cost the guarantee much.
+    expected = replace(model.observed(tried), is_rough=is_ahead and model.effort.is_rough)
     bound = lower_bound(cautious_region(expected, _CAUTION), scope)
     return _width(model, scope, bound, -1.0, delta)
 
@@ -151,10 +151,15 @@ def design(
     tried: Floats,
     episodes: float,
     delta: float,
-    rounds: int,
+    *,
+    is_ahead: bool = False,
 ) -> tuple[Floats, Floats]:
-    """Each pair's probability in the next `episodes`, and its width when it has been `tried`."""
-    layout, lower, upper = model.layout, caution(model, tried, delta), optimism(model, tried, delta)
+    """Each pair's probability in the next `episodes`, and its width when it has been `tried`.
+
+    A batch that `is_ahead` is only imagined, and gets less effort.
+    """
+    layout, rounds = model.layout, model.effort.rounds_ahead if is_ahead else model.effort.rounds
+    lower, upper = caution(model, tried, delta, is_ahead=is_ahead), optimism(model, tried, delta)
 
     def visits_for(upper: Width | None) -> Floats:
         return _play(model, limit, tried, episodes, delta, rounds, lower, upper)

@@ -81,8 +81,7 @@ class Forecaster:
         model, scope = self.model, self.model.scope
         whole = model.observed(data.tried.sum(axis=0), data.episodes.sum())
         training, held_out = data.halves(model)
-        policy = mildly_cautious(replace(training, is_rough=False), scope)
-        least, most = -np.inf, np.inf
+        policy, least, most = mildly_cautious(training, scope), -np.inf, np.inf
         for row, share in self.shares.items():
             evidence, delta = whole, share.delta
             if row.part == "held_out":
@@ -108,7 +107,7 @@ class Forecaster:
         effort, delta = self.model.effort, optimum_delta(self.dataset)
         for growth in effort.growths:
             size, tried = (growth - 1) * data.episodes.sum(), data.tried.sum(axis=0)
-            weights, _ = design(self.model, limit, tried, size, delta, effort.rounds_ahead)
+            weights, _ = design(self.model, limit, tried, size, delta, is_ahead=True)
             data = self._with_batch(data, weights, size)
             yield self._milestone(data)
 
