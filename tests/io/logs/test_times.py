@@ -62,6 +62,18 @@ def test_a_doubtful_reading_is_refused(table, text):
         times(table, text, EVERY)
 
 
+@pytest.mark.parametrize("first", [0, 2**16])
+def test_a_long_log_is_doubted_wherever_its_hours_start_again(first):
+    hours = np.tile([1, 2, 3, 4], 20_000)
+    columns = {"episode": np.arange(len(hours)) // 4, "time": hours, "reward": hours}
+    columns |= {"state": 0 * hours, "action": 0 * hours}
+    hours[first : first + 4] = [22, 23, 0, 1]
+    with pytest.raises(sf.SurefootError, match="starting again"):
+        sf.read_log(columns, last_row="ended")
+    hours[first : first + 4] = [2, 1, 4, 3]
+    assert sf.read_log(columns, last_row="ended").reward.tolist() == [1, 2, 3, 4] * 20_000
+
+
 def test_clock_times_never_move_rows_in_silence(tmp_path):
     rows = [[clock, "s", "a", at] for at, clock in enumerate(["10:00", "09:00", "11:00"])]
     log = read(tmp_path, as_text([["time", "state", "action", "reward"], *rows]), last_row="ended")

@@ -39,6 +39,7 @@ _INTERVAL = r"[(\[](-?(?:[\d.]+|inf)), -?(?:[\d.]+|inf)[)\]]"
 _ZONED = re.compile(r":\d\d.*([-+]\d\d|z$|utc|gmt)", re.I)
 _HOUR = DAY / 24
 _SHOWN = 4
+_GLANCE_ROWS = 1 << 16
 _OWN_ORDER = 'the file\'s own order with --time= (in Python, time="").'
 
 _COUNTERS = (4, 7, 12, 24, 28, 29, 30, 31, 52, 53, 60, 100, 168, 256, 365, 366, 1440, 65536, 86400)
@@ -317,6 +318,8 @@ def _check_order(
         return
     owner = np.zeros(len(wanted), dtype=np.int8) if episode is None else episode
     owner = owner if rows is None else owner[rows]
+    if len(values) > _GLANCE_ROWS and _is_plainly_shuffled(table, column, wanted, usual, owner):
+        return
     if (owner[1:] < owner[:-1]).any() and (order := episode_order(owner, None)) is not None:
         rows = order if rows is None else rows[order]
         values, owner = gathered(values, order), gathered(owner, order)
@@ -346,16 +349,42 @@ def _check_order(
     if is_fall.any() and (cycle := _wall_clock(table, column, wanted, usual, values, is_fall)):
         near = rows[_around(owner, int(is_fall.argmax()))]
         raise _in_doubt(table, column, near, usual, usual, cycle)
+    _remark_on_moves(table, column, usual, (values[1:] > values[:-1]) & is_step)
+
+
+def _remark_on_moves(table: Table, column: str, usual: Reading, is_rise: Bools) -> None:
     if usual.words == "as times of one day":
         table.remarks.append(
             f'Rows were moved into the order of "{column}", read as times of one day. If an '
             "episode passes midnight, add the dates or keep the file's order with --time=."
         )
-    elif not ((values[1:] > values[:-1]) & is_step).any():
+    elif not is_rise.any():
         table.remarks.append(
             f'The times in "{column}" fall from row to row, so the rows were reversed. If they '
             "count down, keep the file's order with --time=."
         )
+
+
+def _is_plainly_shuffled(
+    table: Table, column: str, wanted: Bools, usual: Reading, owner: Ints
+) -> bool:
+    """Whether the first rows already rule out every doubt, which saves sorting all of them.
+
+    More rows only add steps, so they cannot bring back a cycle that these have ruled out.
+    """
+    if table.parts[1:] or usual.words == "as times of one day":
+        return False
+    rows = np.flatnonzero(wanted[:_GLANCE_ROWS])
+    order = np.argsort(owner[: len(rows)], kind="stable")
+    values, is_step = usual.values[rows[order]], np.diff(owner[order]) == 0
+    is_fall = (values[1:] < values[:-1]) & is_step
+    return bool(
+        is_fall.any()
+        and ((values[1:] > values[:-1]) & is_step).any()
+        and _ordering_cycle(usual, values, is_step) is None
+        and _wall_clock(table, column, wanted, usual, values, is_fall) is None
+        and next(rivals(table, column, wanted, usual), None) is None
+    )
 
 
 def _wall_clock(
