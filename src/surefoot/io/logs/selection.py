@@ -94,7 +94,9 @@ def silent(table: Table) -> Table:
 
 
 def _passing(rows: Bools, tests: list[Bools]) -> Bools:
-    is_kept: Bools = np.logical_and.reduce([rows, *tests])
+    is_kept = rows.copy()
+    for passes in tests:
+        is_kept &= passes
     return is_kept
 
 

@@ -66,7 +66,7 @@ def read_labels(
     found = [_distinct(table, column, wanted) for column, wanted in columns]
     each: list[Any] = [values for _, _, values in found]
     if all(isinstance(values, np.ndarray) for values in each):
-        labels: Any = np.unique(np.concatenate(each))
+        labels: Any = np.unique(np.concatenate(each)) if each[1:] else np.sort(each[0])
         positions = [np.searchsorted(labels, values) for values in each]
     else:
         each = _typed_together([[v if isinstance(v, str) else str(v) for v in vs] for vs in each])
