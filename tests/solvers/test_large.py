@@ -171,3 +171,17 @@ def test_the_methods_for_large_models_are_exact_on_awkward_small_ones(criterion,
         achieved = unit * oracles.policy_values(mdp, oracles.pairs_of(solution.policy, mdp), gamma)
         assert distance(solution.values, truth) <= solution.error_bound + 1e-40, seed
         assert distance(achieved, truth) <= solution.error_bound + 1e-40, seed
+
+
+def test_the_gains_of_many_cycles_of_different_lengths():
+    """A step on takes 1 / 0.9 tries. The first pays 1, which a step back over it takes away."""
+    lengths = np.arange(40, 60)
+    state, firsts = np.arange(lengths.sum()), np.cumsum(lengths) - lengths
+    first, length = np.repeat(firsts, lengths), np.repeat(lengths, lengths)
+    stay = sparse.eye_array(len(state), format="csr")
+    back, on = (stay[first + (state - first + step) % length] for step in (-1, 1))
+    moves = sparse.hstack([back, 0.9 * on + 0.1 * stay]).reshape(-1, len(state))
+    rewards = np.column_stack([-1.0 * (state == first + 1), 0.9 * (state == first)])
+    mdp = sf.MDP.from_pairs(np.arange(0, rewards.size + 1, 2), moves, rewards.ravel())
+    solution = sf.solve(mdp, sf.Average())
+    assert np.abs(solution.values - 0.9 / length).max() <= solution.error_bound + 1e-16 < 1e-9

@@ -162,3 +162,33 @@ def test_the_bound_covers_the_policys_loss_as_well_as_the_value(monkeypatch):
 
 def test_values_that_fail_the_check_are_no_answer(monkeypatch):
     assert solved_with(monkeypatch, 0.5, 0.499) is None
+
+
+def test_a_cycle_that_earns_nothing_on_the_way_to_the_goal():
+    mdp = sf.MDP.from_pairs([0, 1, 2, 3], [[0, 0.5, 0.5], [1, 0, 0], [0, 0, 1]], np.zeros(3))
+    assert sf.solve(mdp, sf.UntilGoal([2])).values.tolist() == [0, 0, 0]
+
+
+def test_a_mixed_reward_that_rounds_to_zero_is_still_paid_at_every_step(monkeypatch):
+    monkeypatch.setattr(Components, "are_likely", lambda _: True)
+    loss, gamma = -0.33333333333333337, 1 - 1e-6
+    mdp = sf.MDP.from_arrays([[[0, 1], [0, 1]]] * 2, [[1, 1], [3, loss]], start=1)
+    found = sf.evaluate(sf.Policy.from_probabilities([[0.1, 0.9]] * 2), mdp, sf.Discounted(gamma))
+    rare, often = Fraction(0.1), Fraction(0.9)
+    truth = (3 * rare + Fraction(loss) * often) / (rare + often) / (1 - Fraction(gamma))
+    assert found.low <= truth <= found.high
+
+
+@pytest.mark.parametrize("rewards", [[-1e-70, -1e300, 0, 0], [-1e-250, -1e100, 1e100, 0]])
+def test_rewards_too_far_apart_to_share_a_scale_are_refused(rewards):
+    mdp = sf.MDP.from_pairs([0, 2, 3, 4], [[1, 0, 0], *[[0, 0, 1]] * 3], rewards)
+    with pytest.raises(sf.SurefootError, match="Rescale the rewards"):
+        sf.solve(mdp, sf.Total())
+
+
+@pytest.mark.parametrize("criterion", [sf.Discounted(0.9), sf.FiniteHorizon(50)], ids=repr)
+def test_the_bound_covers_underflow(criterion):
+    tiny, moves = 2.0**-1060, [[0.3, 0.7], [0.6, 0.4]]
+    truth = sf.solve(sf.MDP.from_pairs([0, 1, 2], moves, [1.0, 0.0]), criterion).values
+    found = sf.solve(sf.MDP.from_pairs([0, 1, 2], moves, [tiny, 0.0]), criterion, tol=1e-300)
+    assert np.abs(found.values / tiny - truth).max() <= found.error_bound / tiny

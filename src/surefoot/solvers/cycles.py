@@ -98,8 +98,9 @@ def iterate(
             set_slack(part, size, slack, largest)
         before = size
         for sweep in range(_MOST_SWEEPS):
-            n_raised = _improve(part, size)
-            if not n_raised:
+            n_raised, n_switched = _improve(part, size)
+            # Around a long cycle, rounding alone can keep raising the values of the same policy.
+            if not (n_raised if sweep else n_switched):
                 return SOLVED
             # Sweeps are cheaper than an evaluation, for as long as they settle many states.
             if sweep >= _FEWEST_SWEEPS and n_raised > 0.8 * before:
@@ -109,16 +110,16 @@ def iterate(
 
 
 @lean_kernel
-def _improve(part: Part, size: int) -> int:
-    """A sweep that only raises values. Counts the states raised.
+def _improve(part: Part, size: int) -> tuple[int, int]:
+    """A sweep that only raises values. Counts the states raised, and those that switch pairs.
 
     Of pairs that tie, the first is taken. Were rounding to decide, it might choose a loop, or
     tangle a chain that is otherwise simple.
     """
     state_ptr, (ptr, successor, probability), _, rewards, values, pairs, slack = part
-    one, n_raised = uint64(1), 0
+    one, n_raised, n_switched = uint64(1), 0, 0
     for state in range(uint64(size)):
-        best = values[state]
+        best, held = values[state], pairs[state]
         bar = best + slack[state] + _NEGLIGIBLE_GAIN * abs(best)
         for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + one])):
             worth = rewards[pair]
@@ -128,8 +129,9 @@ def _improve(part: Part, size: int) -> int:
                 best, pairs[state] = worth, pair
                 bar = best + slack[state] + _NEGLIGIBLE_GAIN * abs(best)
         n_raised += best > values[state]
+        n_switched += pairs[state] != held
         values[state] = best
-    return n_raised
+    return n_raised, n_switched
 
 
 def correct(part: Part, problem: Problem, slack: Slack | None, largest: float) -> str:

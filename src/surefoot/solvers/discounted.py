@@ -18,7 +18,8 @@ def solve_discounted(problem: Problem, gamma: float, tolerance: Tolerance) -> An
     answer = _answer(iteration)
     aim = tolerance.aim(size_of(problem, answer.pairs, answer.values))
     if answer.error > aim and Components.are_likely(problem):
-        found = solve_components(problem, Components.of(problem), tolerance, gamma=gamma)
+        components = Components.of(problem)
+        found = solve_components(problem, components, tolerance, gamma=gamma, may_stay=False)
         if found is not None and tolerance.is_met(problem, found):
             return found._replace(errors=None)
     # The default aim follows the size of the values, which becomes clear only on the way.

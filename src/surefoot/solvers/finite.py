@@ -1,6 +1,7 @@
 """A finite horizon, by backward induction."""
 
 import math
+import sys
 
 import numpy as np
 from numba import uint64
@@ -48,7 +49,9 @@ def solve_finite(
             induction.step(rules[left % kept])
             before, (low, high, largest) = largest, induction.windows.measure()
             low, high = problem.with_ending(low, high)
-            rounding = 4 * problem.precision * max(before, largest) + 2 * problem.reward_error
+            # Below the least normal number, rounding no longer shrinks with the values.
+            scale = max(before, largest, sys.float_info.min) if before or largest else 0.0
+            rounding = 4 * problem.precision * scale + 2 * problem.reward_error
             error = discount * error + rounding
             repeats = _discounted_count(left, discount)
             rest = repeats * (high - low + rounding + 16 * EPSILON * max(-low, high))

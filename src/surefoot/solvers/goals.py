@@ -50,7 +50,7 @@ def solve_goal(
 ) -> tuple[Policy, Answer]:
     """An optimal policy, and its values in the user's units, within `tol` or else this raises.
 
-    Without `tol`, the chance from the start is also proved to six digits, however small it is.
+    Without `tol`, the chance from the start is also proved to six digits, down to 1e-264.
     """
     problem, layout, tolerance = Problem.of(mdp), mdp.layout, Tolerance(tol)
     if not isinstance(criterion, Reach):

@@ -16,6 +16,8 @@ from surefoot.solvers.total import solve_total
 
 _LARGEST_EXPONENT = 200
 _SIZE_OF_ROUNDING = 1e7
+_WORST_REWARD = -1e300
+_LEAST_FLOAT = 5e-324
 
 
 def check_arguments(mdp: MDP, criterion: Criterion) -> None:
@@ -51,10 +53,7 @@ def optimise(
         elif unit == 1:
             answer = _dispatch(problem, criterion, tolerance)
         else:
-            rewards = np.maximum(problem.rewards / unit, -1e300)
-            scaled = replace(problem, rewards=rewards, reward_error=problem.reward_error / unit)
-            answer = _dispatch(scaled, criterion, tolerance.times(1 / unit))
-            answer = answer._replace(values=answer.values * unit, error=answer.error * unit)
+            answer = _dispatch_in_unit(problem, criterion, tolerance, unit)
     if not is_checked:
         return answer if np.isfinite(answer.values).all() else answer._replace(error=np.inf)
     # Computed rewards that are all 0 still carry the rounding of those that they came from.
@@ -76,6 +75,20 @@ def _unit(problem: Problem) -> float:
     best = np.maximum.reduceat(problem.rewards, problem.state_ptr[:-1].astype(np.intp))
     _, exponent = np.frexp(np.abs(best).max() or problem.rewards[problem.rewards < 0].max())
     return 2.0 ** int(np.clip(exponent, -1000, 1000))
+
+
+def _dispatch_in_unit(
+    problem: Problem, criterion: Criterion, tolerance: Tolerance, unit: float
+) -> Answer:
+    rewards = np.maximum(problem.rewards / unit, _WORST_REWARD)
+    # A loss that underflowed to 0 would make its loop free.
+    rewards = np.where(rewards == 0, np.sign(problem.rewards) * _LEAST_FLOAT, rewards)
+    scaled = replace(problem, rewards=rewards, reward_error=problem.reward_error / unit)
+    answer = _dispatch(scaled, criterion, tolerance.times(1 / unit))
+    # Raising a penalty changes nothing only if the policy avoids it.
+    is_sound = rewards[answer.pairs].min() > _WORST_REWARD
+    error = answer.error * unit + 2 * _LEAST_FLOAT if is_sound else np.inf
+    return answer._replace(values=answer.values * unit, error=error)
 
 
 def _dispatch(problem: Problem, criterion: Criterion, tolerance: Tolerance) -> Answer:
