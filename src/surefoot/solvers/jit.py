@@ -66,6 +66,23 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return numba.void(array, index), generate
 
 
+def _extreme(instruction: str) -> Callable[[float, float], float]:
+    """Like `max` or `min` on numbers that are not NaN, but loops can take several at once."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+        function = cgutils.get_or_insert_function(builder.module, kind, instruction)
+        return builder.call(function, arguments, fastmath=("nnan", "nsz"))
+
+    def typed(_context: Any, _one: Any, _other: Any) -> Any:
+        return numba.float64(numba.float64, numba.float64), generate
+
+    return cast("Callable[[float, float], float]", intrinsic(typed))
+
+
+larger, smaller = _extreme("llvm.maxnum.f64"), _extreme("llvm.minnum.f64")
+
+
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:

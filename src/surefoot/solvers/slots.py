@@ -14,7 +14,7 @@ from numba import uint64
 from numpy.typing import NDArray
 
 from surefoot.model.arrays import Floats, Ints
-from surefoot.solvers.jit import comparing_kernel, kernel, signed
+from surefoot.solvers.jit import comparing_kernel, kernel, larger, signed
 from surefoot.solvers.problem import Indices, Problem, Rows
 from surefoot.solvers.threads import over_states
 from surefoot.solvers.windows import WINDOW, Windows, note_changes
@@ -161,7 +161,7 @@ def _step(
             for at in range(uint64(counts[window, slot])):
                 rival, top = worth[offset + at], best[start + at]
                 held, other = chosen[at], action[base + offset + at]
-                best[start + at], chosen[at] = max(top, rival), other if rival > top else held
+                best[start + at], chosen[at] = larger(top, rival), other if rival > top else held
             offset += counts[window, slot]
         for at in range(stop - start):
             rule[start + within[start + at]] = chosen[at]

@@ -9,7 +9,7 @@ import numpy as np
 from numba import uint64
 
 from surefoot.model.arrays import Floats
-from surefoot.solvers.jit import inlined, kernel
+from surefoot.solvers.jit import inlined, kernel, larger, smaller
 from surefoot.solvers.problem import Indices, Problem, Rows
 
 WINDOW = 256
@@ -72,7 +72,8 @@ def note_changes(
     low, high, size = np.inf, -np.inf, 0.0
     for state in range(start, stop):
         change = best[state] - values[state]
-        low, high, size = min(low, change), max(high, change), max(size, abs(best[state]))
+        low, high = smaller(low, change), larger(high, change)
+        size = larger(size, abs(best[state]))
     changes[window, _LOW], changes[window, _HIGH], changes[window, _SIZE] = low, high, size
 
 
