@@ -43,16 +43,21 @@ def fetch_ahead(rows: Rows, queue: Indices, position: int, length: int) -> None:
     prefetch(rows.ptr, queue[min(uint64(position + 2 * _ROWS_AHEAD), last)])
     row = uint64(queue[min(uint64(position + _ROWS_AHEAD), last)])
     first = uint64(rows.ptr[row])
-    _fetch(rows, first, min(uint64(rows.ptr[row + uint64(1)]), first + uint64(_ENTRIES_AHEAD // 4)))
+    end = min(uint64(rows.ptr[row + uint64(1)]), first + uint64(_ENTRIES_AHEAD // 4))
+    _fetch(rows, first, end)
+    prefetch(rows.probability, end)
+    prefetch(rows.successor, end)
 
 
 @inlined
-def _fetch(rows: Rows, entry: int, end: int) -> None:
+def _fetch(rows: Rows, entry: int, end: int) -> int:
+    """Ask for each cache line once, as repeats hold up the reading of values. Returns the next."""
     while entry < end:
         prefetch(rows.probability, entry)
+        prefetch(rows.probability, entry + uint64(_ENTRIES_PER_LINE))
         prefetch(rows.successor, entry)
-        entry += uint64(_ENTRIES_PER_LINE)
-    prefetch(rows.probability, end)
+        entry += uint64(2 * _ENTRIES_PER_LINE)
+    return entry
 
 
 @kernel
@@ -79,11 +84,11 @@ def backup(
     last: int,
 ) -> None:
     """For states `first:last`, the best r + gamma P v and the first pair that attains it."""
+    fetched = uint64(rows.ptr[state_ptr[first]])
     for state in range(uint64(first), uint64(last)):
         top, choice = -np.inf, uint64(state_ptr[state])
         for pair in range(uint64(state_ptr[state]), uint64(state_ptr[state + uint64(1)])):
-            ahead = uint64(_ENTRIES_AHEAD)
-            _fetch(rows, rows.ptr[pair] + ahead, rows.ptr[pair + uint64(1)] + ahead)
+            fetched = _fetch(rows, fetched, rows.ptr[pair + uint64(1)] + uint64(_ENTRIES_AHEAD))
             value = rewards[pair] + gamma * expectation(rows, pair, values)
             choice = pair if value > top else choice
             top = value if value > top else top
