@@ -143,5 +143,3 @@ OTHERS = {
     **_named("resource-gathering B=200", gathering(200, 15)),
 }
 """The same sources with other constants and questions, as a check against tuning."""
-
-HADDAD_MONMEGE = chance(Instance("haddad-monmege.pm", "N=100,p=0.7"), "", "Target", 0.7)

@@ -42,7 +42,7 @@ class Tolerance:
 
     def is_met(self, problem: Problem, answer: Answer) -> bool:
         """Whether work on this answer can stop."""
-        if answer.error <= self.aim(float(answer.values.max())):
+        if answer.error <= self.aim(float(max(answer.values.max(), -answer.values.min()))):
             return True
         return answer.error <= self.aim(size_of(problem, answer.pairs, answer.values))
 

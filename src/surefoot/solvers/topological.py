@@ -59,8 +59,10 @@ def solve_components(
         # The policy's loss is the whole distance from v - e to v + e.
         error, method = 2 * float(whole.errors.max()), f"{solver.method} by components"
         answer = Answer(whole.values, whole.pairs, error, method, whole.errors)
+        if tolerance.is_met(problem, answer) or components.largest == 1:
+            break
         aim = tolerance.aim(size_of(problem, whole.pairs, whole.values))
-        if error <= aim or not aim or components.largest == 1:
+        if not aim:
             break
         # Episodes are longer than was guessed, so each step gets less slack.
         steps *= 4 * error / aim
