@@ -106,8 +106,14 @@ class Storm:
             has_custom_row_grouping=True,
             row_groups=mdp.n_states,
         )
-        columns = owners(matrix.indptr), matrix.indices, matrix.data, mdp.layout.state_ptr[:-1]
-        builder.add_next_values(*(column.tolist() for column in columns))
+        # State by state, because the whole model would take gigabytes as Python lists.
+        pairs = owners(matrix.indptr)
+        for first, end in pairwise(mdp.layout.state_ptr.tolist()):
+            own = slice(matrix.indptr[first], matrix.indptr[end])
+            builder.new_row_group(first)
+            builder.add_next_values(
+                pairs[own].tolist(), matrix.indices[own].tolist(), matrix.data[own].tolist()
+            )
         labels = stormpy.models.StateLabeling(mdp.n_states)
         labels.add_label("init")
         labels.add_label_to_state("init", 0)

@@ -12,20 +12,30 @@ from threadpoolctl import threadpool_limits
 from benchmarks.solver.check import Judge
 from benchmarks.solver.models import RESIZED
 from benchmarks.solver.peers import PEERS
-from benchmarks.solver.race import CRITERIA, own_time, time_setting
+from benchmarks.solver.race import CRITERIA, LONGEST, own_time, time_setting
 
 SCALES = {"a third": 1 / 3, "three times": 3}
 CLEAR_LEAD = 2
 
 
-def cell(judge, peers):
-    own = own_time(judge)
-    best, rival = CLEAR_LEAD * own, None
-    for name, peer in peers.items():
-        for setting in peer.settings(judge.criterion):
-            if (seconds := time_setting(peer, setting, judge, best)) < best:
-                best, rival = seconds, f"{name} {setting}"
-    lead = f"{best / own:.1f} on {rival}" if rival else f"over {CLEAR_LEAD}"
+def cells(mdp):
+    """For each criterion, our time and our lead."""
+    judges = [Judge(mdp, criterion) for criterion in CRITERIA.values()]
+    own = [own_time(judge) for judge in judges]
+    best = [(CLEAR_LEAD * seconds, None) for seconds in own]
+    # One peer at a time, because each holds its own copy of the model.
+    for name, build in PEERS.items():
+        peer = build(mdp)
+        for place, judge in enumerate(judges):
+            for setting in peer.settings(judge.criterion):
+                limit, _ = best[place]
+                if (seconds := time_setting(peer, setting, judge, min(limit, LONGEST))) < limit:
+                    best[place] = seconds, f"{name} {setting}"
+    return [describe(seconds, *rival) for seconds, rival in zip(own, best, strict=True)]
+
+
+def describe(own, seconds, rival):
+    lead = f"{seconds / own:.1f} on {rival}" if rival else f"over {CLEAR_LEAD}"
     return f"{own:.2g} s, {lead}" if math.isfinite(own) else "failed"
 
 
@@ -36,10 +46,8 @@ def main(models):
     with threadpool_limits(1):
         for model in models or RESIZED:
             for size, scale in SCALES.items():
-                mdp = RESIZED[model](scale)
-                peers = {name: peer(mdp) for name, peer in PEERS.items()}
-                cells = [cell(Judge(mdp, criterion), peers) for criterion in CRITERIA.values()]
-                print(f"| {model}, {size} | {' | '.join(cells)} |", flush=True)
+                row = cells(RESIZED[model](scale))
+                print(f"| {model}, {size} | {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":
