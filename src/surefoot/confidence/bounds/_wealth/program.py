@@ -17,11 +17,12 @@ from surefoot.confidence.bounds._wealth.stakes import Bets
 from surefoot.confidence.bounds._wealth.unknowns import Unknowns
 from surefoot.confidence.stream import Index, Stream, number_distinct
 from surefoot.model.arrays import END, Bools, Floats, sum_into
-from surefoot.solvers.jit import kernel
+from surefoot.solvers.jit import kernel, prefetch
 
 _LARGEST_DENSE_SYSTEM = 250
 _KRYLOV_STEPS = 400
 _ROUNDING = 1e-9
+_TERMS_AHEAD = 16
 
 
 class _Terms(NamedTuple):
@@ -222,6 +223,11 @@ def _log_wealth(
     while begin < size:
         end, kept, won = begin, 1.0, 0.0
         while end < size and terms.row[end] == terms.row[begin]:
+            # Rows visit cells in no order, so on a large log each visit would wait for memory.
+            coming = terms.cell[min(end + _TERMS_AHEAD, size - 1)]
+            prefetch(rise, coming)
+            prefetch(inverse_height, coming)
+            prefetch(sums, 4 * coming)
             cell, power = terms.cell[end], terms.power[end]
             risen = rise[cell] if power == 1 else np.exp(power * log_rise[cell])
             carried[end - begin] = terms.coefficient[end] * risen
