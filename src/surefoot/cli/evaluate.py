@@ -21,7 +21,7 @@ from surefoot.cli.log_options import LogSource, log_options
 from surefoot.cli.models import READING, durations_option, load_model, tolerance_option
 from surefoot.cli.objects import load_object, names_object
 from surefoot.cli.options import output_options
-from surefoot.cli.output import Output, emit
+from surefoot.cli.output import Output, emit, note
 from surefoot.cli.plan import load_simulator, parse_start
 from surefoot.model.errors import SurefootError
 from surefoot.model.files import expanded
@@ -29,7 +29,6 @@ from surefoot.model.files import expanded
 if TYPE_CHECKING:
     from surefoot.model.criteria import Criterion
     from surefoot.model.labels import Labels
-    from surefoot.model.log import Log
     from surefoot.model.mdp import MDP
     from surefoot.simulation.simulator import Simulator
 
@@ -72,6 +71,7 @@ def command(
     surefoot evaluate new.csv shop.py:simulator --baseline old.csv --average --budget 1e6
     """
     from surefoot.evaluation import compare
+    from surefoot.model.log import Log
     from surefoot.simulation.simulator import Simulator
 
     *names, reference = log_source.paths
@@ -109,9 +109,20 @@ def command(
     if baseline is not None:
         is_listed = baseline in policies
         arguments["baseline"] = baseline if is_listed else parse_policy(baseline, actions)
+    if isinstance(source, Log):
+        _warn_of_unknown_origins(policies)
     results = compare(policies, source, criterion, **arguments)
     shown = None if isinstance(source, Simulator) else source
     emit(results if len(results) > 1 else results[names[0]], output, shown)
+
+
+def _warn_of_unknown_origins(policies: dict[str, Any]) -> None:
+    """A plain table does not say which log chose it, so no check can notice a reused one."""
+    from surefoot.model.policy import Policy
+
+    for name, policy in policies.items():
+        if isinstance(policy, Policy) and policy.learned_from is None:
+            note(f"If {name} was learned from this log, the bounds on it below do not hold.")
 
 
 def _read_policy(reference: str, actions: Labels) -> Any:

@@ -75,6 +75,9 @@ def write_policy(policy: Policy, path: PathLike) -> None:
         # Beside a word, numbers would come back as text.
         typed = [each for each in policy.actions if isinstance(each, int | float | tuple)]
         note |= {"usual": usual_word(policy.actions), "actions": typed}
+    if note and policy.learned_from is not None:
+        # A plain table gets no note for this alone, since programs read it by its columns.
+        note["learned_from"] = policy.learned_from
     if note:
         columns.append(note_column("policy", note, len(state)))
     write_table(path, columns)
@@ -173,8 +176,9 @@ def _restored(table: Table, policy: Policy, notes: list[dict[str, Any]]) -> Poli
         meanings = {label_text(action): action for action in map(plain, note.get("actions", ()))}
         if "usual" in note:
             meanings[note["usual"]] = USUAL
+        learned_from = int(note["learned_from"]) if "learned_from" in note else None
     actions = Labels([meanings.get(each, each) for each in policy.actions], "action")
-    policy = replace(policy, actions=actions, encoding=encoding)
+    policy = replace(policy, actions=actions, encoding=encoding, learned_from=learned_from)
     _check_states(table, policy)
     return policy
 

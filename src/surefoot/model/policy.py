@@ -39,7 +39,7 @@ class Policy:
             deterministic one has one k.
         names: What the user calls the state's columns and the action.
         encoding: The bins or the tree that make a state of raw values.
-        learned_from: A checksum of the log that chose the policy. It is not saved in files.
+        learned_from: A checksum of the log that chose the policy. A plain table does not keep it.
 
     Example:
         >>> sf.Policy.from_dict({"new": "run", "worn": "repair"})("worn")
@@ -400,7 +400,7 @@ def as_policy(
         return Policy.from_dict({state: answer_of(policy, state) for state in states}, names)
     if states is not None and policy is not None and isinstance(policy, Hashable):
         if actions is not None and policy is not USUAL:
-            policy = actions[actions.position(policy, "The policy")]
+            policy = actions[actions.position(policy, "The policy or baseline")]
         choices = np.zeros(len(states), dtype=np.int32)
         return Policy.from_choices(states, Labels([policy], "action"), choices, names)
     others = "" if states is None else "one action, a function of the state, "
