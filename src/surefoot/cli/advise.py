@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from surefoot.cli.criteria import criterion_options
+from surefoot.cli.criteria import optional_criterion
 from surefoot.cli.declarations import DeclaredOptions, declaration_options, parse_labels
 from surefoot.cli.learn import read_aloud
 from surefoot.cli.log_options import LogSource, log_options
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @click.command("advise")
 @log_options(required=False, metavar="[LOG]...")
-@criterion_options
+@optional_criterion
 @click.option("--episodes", type=int, required=True, metavar="N", help="The next batch's size.")
 @click.option("--steps", type=int, metavar="N", help="Their length; by default as in the log.")
 @click.option("--regret", type=float, metavar="R", help="Project the episodes for this regret.")
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 @output_options
 def command(
     log_source: LogSource,
-    criterion: Criterion,
+    criterion: Criterion | None,
     actions: str | None,
     declarations: DeclaredOptions,
     output: Output,

@@ -36,6 +36,11 @@ MARKOV = (
     "time. Whoever chose the logged actions used no hidden information that affects outcomes, and "
     "no row or episode was left out because of its outcome."
 )
+NO_CRITERION = (
+    "Say how rewards add up, with Discounted, FiniteHorizon, Average or Total (--discount, "
+    "--horizon, --average or --total)."
+)
+_FEATURES_FIRST = "Every feature was known before the action of its row was chosen."
 _ALL_BATCHES, _BOTH_SIDES = [FIRST_BATCH, LATER_BATCHES], [TRAINING, HELD_OUT]
 
 
@@ -232,9 +237,8 @@ def criterion_for(log: Log | Counts, criterion: Criterion | None) -> Criterion:
         return criterion
     if not _is_one_step(log):
         raise SurefootError(
-            "Say how rewards add up, with Discounted, FiniteHorizon, Average or Total (--discount, "
-            "--horizon, --average or --total). If each row is a case of its own, read the log "
-            "with one_step=True (--one-step) instead."
+            f"{NO_CRITERION} If each row is a case of its own, read the log with one_step=True "
+            "(--one-step) instead."
         )
     return FiniteHorizon(1)
 
@@ -283,6 +287,8 @@ def _is_one_step(log: Log | Counts) -> bool:
 
 def _observed(log: Log | Counts, declared: Declarations, pools: Pools | None) -> Observed:
     assumptions = [MARKOV, *_order_assumptions(log, declared.adaptive)]
+    if isinstance(log, Log) and log.features is not None and log.propensity is None:
+        assumptions.append(_FEATURES_FIRST)
     if pools is not None:
         assumptions.append(_dynamics_assumption(pools.dynamics))
     elif _is_one_step(log) and not log.one_step:

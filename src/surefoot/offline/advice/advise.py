@@ -26,7 +26,7 @@ from surefoot.offline.advice.design import DepartureLimit, design
 from surefoot.offline.advice.model import LoggingModel
 from surefoot.offline.advice.projection import optimum_delta, project
 from surefoot.offline.advice.results import Advice, Priority
-from surefoot.offline.dataset import Dataset
+from surefoot.offline.dataset import NO_CRITERION, Dataset, criterion_for
 
 _MOST_PAIRS = 20
 _MOST_PLANNED = 10**12
@@ -35,8 +35,8 @@ _DEFAULT_STEPS = 100
 
 def advise(
     log: Log | Counts | None,
-    criterion: Criterion,
-    episodes: int,
+    criterion: Criterion | None = None,
+    episodes: int | None = None,
     *,
     steps: int | None = None,
     regret: float | None = None,
@@ -58,8 +58,8 @@ def advise(
     Args:
         log: What has been collected. With None, the advice is to log uniformly, which has the best
             worst case (Xiao et al. 2021, Corollary 2).
-        criterion: How rewards add up.
-        episodes: The size of the next batch.
+        criterion: How rewards add up. A log of single decisions needs none.
+        episodes: The size of the next batch, which must be given.
         steps: Where its episodes will be cut. By default as in the log.
         regret: A certified regret to project the episodes for. By default half the present one.
         max_departure: From 0 to 1: in each state, the most probability that may move away from
@@ -75,6 +75,10 @@ def advise(
         >>> sf.advise(None, sf.Total(), 100, states=1, actions=2).logging_policy.distribution(0)
         {0: 0.5, 1: 0.5}
     """
+    if criterion is None:
+        if log is None:
+            raise SurefootError(NO_CRITERION)
+        criterion = criterion_for(log, None)
     declared = Declarations(
         criterion=criterion,
         confidence=confidence,

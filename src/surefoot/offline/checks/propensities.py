@@ -29,30 +29,35 @@ def check_propensities(log: Log) -> Check:
     action, weight = log.action[tested.rows], 1 / log.propensity[tested.rows]
     unit = None if log.cluster is None else log.cluster[tested.episode]
     found = [
-        (*_largest_excess(group, action, weight, unit), where) for where, group in _groups(tested)
+        (*_largest_excess(group, action, weight, unit), where, column)
+        for group, where, column in _groups(tested)
     ]
-    score, position, _, where = max(found)
-    p_value = min(1.0, sum(count for _, _, count, _ in found) * float(ndtr(-score)))
+    score, position, _, where, column = max(found)
+    p_value = min(1.0, sum(count for _, _, count, _, _ in found) * float(ndtr(-score)))
     if p_value >= LEVEL:
         return Check("propensities", "passed", "No action was taken more often than they allow.")
+    too_late = f"If {column} was recorded after the action, leave it out. " if column else ""
     return Check(
         "propensities",
         "failed",
         f"The action {quoted(log.actions[position])} was taken more often than its propensities "
-        f"allow{where} ({p_text(p_value)}). Each must be the chance of its row's own action, and "
-        "no row may have been dropped since. If they are not known, read the log without them.",
+        f"allow{where} ({p_text(p_value)}). {too_late}Each propensity must be the chance of its "
+        "row's own action, and no row may have been dropped since. If they are not known, read the "
+        "log without them.",
     )
 
 
-def _groups(tested: Rows) -> Iterator[tuple[str, Ints]]:
+def _groups(tested: Rows) -> Iterator[tuple[Ints, str, str]]:
+    """Each way to group the rows, with words for where that is and for the column that it reads."""
     log = tested.log
-    yield "", np.zeros(len(tested.rows), dtype=np.int64)
+    yield np.zeros(len(tested.rows), dtype=np.int64), "", ""
     if tested.step.any():
-        yield " at some steps", np.minimum(tested.step, _MOST_STEPS)
+        yield np.minimum(tested.step, _MOST_STEPS), " at some steps", ""
     if len(log.states) > 1:
-        yield " in some states", log.state[tested.rows]
+        yield log.state[tested.rows], " in some states", "a column of the state"
     for name, feature in (log.features or {}).items():
-        yield f' for some values of "{name}"', classes_of(feature.take(tested.rows), _CLASSES)
+        classes = classes_of(feature.take(tested.rows), _CLASSES)
+        yield classes, f' for some values of "{name}"', f'"{name}"'
 
 
 def _largest_excess(
