@@ -108,6 +108,7 @@ def test_a_policy_is_not_judged_on_the_log_that_chose_it():
     assert not sf.evaluate(learned.policy, fresh, CRITERION).doubtful
     found = sf.evaluate(learned.best_guess, LOG, CRITERION)
     assert "learned from this very log" in repr(sf.describe(found)).splitlines()[0]
+    assert " ".join(repr(sf.describe(found)).split()).count("If the assumptions do hold") == 1
     assert sf.learn(LOG, CRITERION, baseline=learned.policy).certificate.doubtful
 
 

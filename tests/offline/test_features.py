@@ -1,6 +1,7 @@
 """States that a tree makes from raw columns."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,80 @@ def test_the_command_line(tmp_path):
     assert json.loads(learned.stdout)["verdict"] == "certified"
     evaluated = CliRunner().invoke(main, ["evaluate", policy, *options, "--json"])
     assert 0.75 < json.loads(evaluated.stdout)["low"] < 0.86
+    assert "learned from this very log" in evaluated.stdout
+
+
+def test_a_saved_tree_is_doubted_only_on_the_log_that_chose_it(tmp_path):
+    table, options = mailing(), {"propensity": sf.UNIFORM}
+    log = read(table, **options)
+    sf.write_policy(sf.learn(log).policy, tmp_path / "policy.csv")
+    policy = sf.read_policy(tmp_path / "policy.csv")
+    assert sf.evaluate(policy, log).doubtful
+    assert not sf.evaluate(policy, read(mailing(seed=1), **options)).doubtful
+
+
+def test_a_plain_table_stays_plain_and_draws_a_warning(tmp_path):
+    table, policy = str(tmp_path / "mail.csv"), tmp_path / "policy.csv"
+    pd.DataFrame(mailing(500)).to_csv(table, index=False)
+    options = [table, "--one-step", "--state", "channel"]
+    CliRunner().invoke(main, ["learn", *options, "--out", str(policy)])
+    assert "surefoot_note" not in policy.read_text()
+    evaluated = CliRunner().invoke(main, ["evaluate", str(policy), *options])
+    assert "was learned from this log, the bounds" in " ".join(evaluated.stderr.split())
+
+
+def test_a_feature_that_the_action_caused_is_named():
+    table = mailing(2000)
+    table["noise"] = (table["action"] == table["action"][0]) * (
+        table["noise"] > np.median(table["noise"])
+    )
+    result = sf.learn(read(table, propensity=sf.UNIFORM))
+    assert 'If "noise" was recorded after the action' in " ".join(result.certificate.doubts)
+    assert any(
+        "feature was known before" in each for each in sf.learn(read(table)).certificate.assumptions
+    )
+
+
+def test_a_tree_that_proves_nothing_points_to_the_simpler_question():
+    table = mailing(300)
+    table["reward"] = np.random.default_rng(1).integers(2, size=300)
+    result = sf.learn(read(table, propensity=sf.UNIFORM))
+    assert any("without features" in note for note in result.notes)
+
+
+def test_a_gain_that_luck_could_explain_shows_no_sensitivity():
+    rows = {"action": [0, 1] * 100, "reward": np.random.default_rng(0).random(200)}
+    rows["reward"] += 0.05 * np.array(rows["action"])
+    result = sf.learn(sf.read_log(rows, one_step=True), baseline=0)
+    assert result.estimate.gain_low < 0 < result.sensitivity
+    assert "Sensitivity" not in str(sf.describe(result))
+
+
+def test_an_estimate_of_practice_past_the_best_possible_is_remarked_on():
+    result = sf.learn(sf.read_log(mailing(300), one_step=True))
+    beyond = replace(result.estimate, practice=result.certificate.best_possible + 1)
+    assert "beats the best" not in str(sf.describe(result))
+    assert "beats the best" in str(sf.describe(replace(result, estimate=beyond)))
+
+
+def test_single_decisions_need_no_criterion_for_advice():
+    log = sf.read_log(mailing(300), one_step=True)
+    assert sf.advise(log, episodes=100).criterion == sf.FiniteHorizon(1)
+    with pytest.raises(sf.SurefootError, match="how rewards add up"):
+        sf.advise(None, episodes=100, states=1, actions=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"one_step": True, "propensity": "uniform"}, "sf.UNIFORM"),
+        ({"one_step": True, "where": pd.Series([True, False])}, "where must be a dict"),
+        ({}, "--one-step"),
+    ],
+)
+def test_a_new_users_slip_gets_its_remedy(options, remedy):
+    with pytest.raises(sf.SurefootError, match=remedy):
+        sf.read_log({"action": [0, 1], "reward": [0, 1]}, **options)
 
 
 def test_labels_of_a_feature_that_look_alike_draw_a_remark():

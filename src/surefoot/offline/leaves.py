@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.confidence.declarations import Declarations
-from surefoot.model.arrays import END
+from surefoot.model.arrays import END, Ints
 from surefoot.model.encoding import Encoding
 from surefoot.model.errors import SurefootError
 from surefoot.model.labels import MISSING, Labels
@@ -41,7 +41,7 @@ def crossed(leaves: Log, rules: Sequence[tuple[Policy, Log]]) -> tuple[list[Poli
         _, example, code = np.unique(
             code * len(log.states) + part, return_index=True, return_inverse=True
         )
-    states = Labels([f"{leaves.states[parts[0][at]]} ({n + 1})" for n, at in enumerate(example)])
+    states = _named_parts(leaves.states, parts[0][example])
     encoding, policies = Encoding(action_bins=leaves.encoding.action_bins), []
     for (policy, log), part in zip(rules, parts[1:], strict=True):
         row = policy.states.positions(log.states)[part[example]]
@@ -60,3 +60,13 @@ def crossed(leaves: Log, rules: Sequence[tuple[Policy, Log]]) -> tuple[list[Poli
     next_state[goes_on] = code[len(leaves) :]
     log = replace(leaves, states=states, state=state, next_state=next_state, encoding=encoding)
     return policies, log
+
+
+def _named_parts(leaves: Labels, leaf: Ints) -> Labels:
+    """A name for each part of a leaf, given the parts' leaves in rising order."""
+    sizes, firsts = np.bincount(leaf), np.searchsorted(leaf, leaf)
+    names = []
+    for at, each in enumerate(leaf.tolist()):
+        part = f" (part {at - firsts[at] + 1})" if sizes[each] > 1 else ""
+        names.append(f"{leaves[each]}{part}")
+    return Labels(names)

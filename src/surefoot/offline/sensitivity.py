@@ -26,7 +26,7 @@ from surefoot.offline.assessment import Linearised, PolicyModel
 
 MOST_OUTCOMES = 2_000_000
 """Distinct outcomes times steps."""
-_STRONGEST = 1000.0
+STRONGEST = 1000.0
 _MOST_ROUNDS = 10
 _CLASSES, _LEAST_ROWS = 4, 30
 
@@ -43,7 +43,7 @@ def erasing_strength(data: Data, policy: Choices, baseline: Choices) -> float | 
 
     if gain(0.0) <= 0:
         return None
-    return inf if gain(log(_STRONGEST)) > 0 else exp(brentq(gain, 0, log(_STRONGEST), xtol=1e-4))
+    return inf if gain(log(STRONGEST)) > 0 else exp(brentq(gain, 0, log(STRONGEST), xtol=1e-4))
 
 
 def _value(model: PolicyModel, other: PolicyModel, strength: float, sign: int) -> float:

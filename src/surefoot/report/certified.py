@@ -7,6 +7,7 @@ from surefoot.confidence.certificate import PRACTICE, Certificate
 from surefoot.model.estimate import Estimate
 from surefoot.model.notes import counted, number
 from surefoot.offline.results import LearnResult
+from surefoot.offline.sensitivity import STRONGEST
 from surefoot.report.summary import (
     IN_DOUBT,
     WIDE,
@@ -48,7 +49,7 @@ def of_learning(result: LearnResult) -> Summary:
         subject=f"From {counted(result.samples, 'logged transition')}. {measure}",
         policy=result.policy,
         policy_title=_policy_title(result),
-        estimated=[*_estimated(estimate, certificate.baseline), *_hidden_factor(result)],
+        estimated=[*_estimated(estimate, certificate), *_hidden_factor(result)],
         next_step=_NO_PRACTICE if certificate.practice is None else _NEXT_STEPS[result.verdict],
         caveat=" ".join(note for note in result.notes if note.topic == _BIASED),
         notes=tuple(note for note in result.notes if note.topic != _BIASED),
@@ -99,7 +100,7 @@ def of_planning(result: PlanResult) -> Summary:
     if result.estimate is None:
         return summary
     spans = [*summary.spans, _estimate_span(result.estimate)]
-    return replace(summary, estimated=_estimated(result.estimate, PRACTICE), spans=spans)
+    return replace(summary, estimated=_estimated(result.estimate, result.certificate), spans=spans)
 
 
 def _certified(summary: Summary, certificate: Certificate) -> Summary:
@@ -174,23 +175,30 @@ def _estimate_span(estimate: Estimate) -> Span:
 
 
 def _hidden_factor(result: LearnResult) -> list[Figure]:
-    if result.sensitivity is None:
+    """Left out where luck alone could explain the gain, since a large one would then mislead."""
+    least_gain = None if result.estimate is None else result.estimate.gain_low
+    if least_gain is None or least_gain <= 0 or result.sensitivity is None:
         return []
     meaning = "a hidden cause that shifts the odds of an action so much could erase the gain"
     if result.strongest_column is not None:
         name, shift = result.strongest_column
         meaning += f'; "{name}" shifts them by {number(shift, 3)}'
-    return [Figure("Sensitivity", number(result.sensitivity, 3), meaning)]
+    is_off_scale = result.sensitivity == inf
+    strength = f"over {STRONGEST:,.0f}" if is_off_scale else number(result.sensitivity, 3)
+    return [Figure("Sensitivity", strength, meaning)]
 
 
-def _estimated(estimate: Estimate | None, baseline: str) -> list[Figure]:
+def _estimated(estimate: Estimate | None, certificate: Certificate) -> list[Figure]:
     if estimate is None:
         return []
     spread = f"probably {_rough(estimate.low, estimate.high)}"
     figures = [Figure("This policy", number(estimate.value), f"{spread}, on held-out data")]
     if estimate.practice is not None:
-        value = number(estimate.practice)
-        figures.append(Figure(capitalised(baseline), value, "from the same log"))
+        meaning, excess = "from the same log", estimate.practice - certificate.best_possible
+        if (-excess if certificate.minimise else excess) > 0:
+            meaning += "; it beats the best possible, so it is far off or an assumption fails"
+        name = capitalised(certificate.baseline)
+        figures.append(Figure(name, number(estimate.practice), meaning))
     if not (estimate.gain is None or estimate.gain_low is None or estimate.gain_high is None):
         spread = f"probably {_rough(estimate.gain_low, estimate.gain_high)}; above 0 is better"
         figures.append(Figure("Gain", number(estimate.gain), spread))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from surefoot.model.criteria import Criterion, GoalCriterion
+from surefoot.model.criteria import Criterion, FiniteHorizon, GoalCriterion
 from surefoot.model.notes import Check, LedgerEntry, Note, NoteKind
 from surefoot.model.policy import Policy
 
@@ -84,9 +84,8 @@ class Summary:
 def subject(payoff: str, criterion: Criterion | GoalCriterion, *, minimise: bool) -> str:
     """The sentence that says what is measured, and which way is better."""
     payoff = "cost" if minimise and payoff == "reward" else payoff
-    return (
-        f"Values are expected {payoff}, {criterion}. {'Lower' if minimise else 'Higher'} is better."
-    )
+    span = "for one decision" if criterion == FiniteHorizon(1) else criterion
+    return f"Values are expected {payoff}, {span}. {'Lower' if minimise else 'Higher'} is better."
 
 
 def confidence_text(confidence: float) -> str:

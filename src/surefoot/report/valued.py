@@ -68,7 +68,7 @@ def _subject(result: Solution | Evaluation) -> str:
 
 def of_evaluation(evaluation: Evaluation) -> Summary:
     """The bounds on one policy."""
-    summary = of_comparison({"This policy": evaluation})
+    summary = _compared({"This policy": evaluation})
     verb = _verb(evaluation)
     claim = f"the policy {verb} {'' if _is_exact(evaluation) else 'from '}{_limits(evaluation)}."
     if evaluation.confidence is None:
@@ -90,6 +90,10 @@ def of_evaluation(evaluation: Evaluation) -> Summary:
 
 def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
     """The bounds on several policies, and whether they prove one the best."""
+    return _with_doubts(_compared(evaluations))
+
+
+def _compared(evaluations: Mapping[str, Evaluation]) -> Summary:
     first, notes = next(iter(evaluations.values())), _merged_notes(evaluations)
     winner, rows = _proved_best(evaluations), evaluations.items()
     headline = "The bounds overlap, so no policy is proved to be the best."
@@ -103,7 +107,7 @@ def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
     title = f"{'Exact' if is_exact else 'Certain'} for this model"
     if first.confidence is not None:
         title = f"Proved, all together with {confidence_text(first.confidence)}"
-    summary = Summary(
+    return Summary(
         label="Compared",
         tone="plain" if winner is None else "good",
         headline=headline,
@@ -124,7 +128,6 @@ def of_comparison(evaluations: Mapping[str, Evaluation]) -> Summary:
         reading=first.reading,
         ledger=first.ledger,
     )
-    return _with_doubts(summary)
 
 
 def _with_doubts(summary: Summary) -> Summary:

@@ -19,6 +19,11 @@ Design = Mapping[Any, float] | Marker
 
 _ROLES = ("episode", "time", "state", "action", "reward", "cost", "next_state", "terminal")
 _MAY_BE_SEVERAL = ("episode", "state", "next_state", "features", "cluster")
+_OTHER_STATES = ", or raw columns with --features. Single decisions (--one-step) need neither"
+_OTHER_CHANCES = (
+    "If no column holds the chances, give --propensity uniform (sf.UNIFORM), or each action's "
+    "chance, as in mail=0.25,none=0.75 (a dict)."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +61,9 @@ class LogOptions:
         if self.reward and self.cost:
             raise SurefootError("Both a reward and a cost were named. Give only one of them.")
         for name, example in (("bins", '{"mileage": 5000}'), ("where", '{"group": 4}')):
-            if not isinstance(getattr(self, name) or {}, Mapping):
+            given = getattr(self, name)
+            is_empty = given is None or (isinstance(given, Sequence) and not given)
+            if not (is_empty or isinstance(given, Mapping)):
                 raise SurefootError(f"{name} must be a dict, such as {example}.")
         if self.action_lag not in (0, 1):
             raise SurefootError(
@@ -215,7 +222,8 @@ def resolve(table: Table, options: LogOptions) -> Columns:
     def named(role: str) -> tuple[str, ...]:
         # A comma separates names, unless a column has the whole as its name.
         split = [[n] if table.find(n) else n.split(",") for n in options.named(role) or ()]
-        found = tuple(table.require(name.strip()) for each in split for name in each)
+        remedy = _OTHER_CHANCES if role == "propensity" else ""
+        found = tuple(table.require(name.strip(), remedy) for each in split for name in each)
         if len(found) > 1 and role not in _MAY_BE_SEVERAL:
             raise SurefootError(f"The {role} must be one column. Join {len(found)} into one first.")
         return found
@@ -238,7 +246,7 @@ def resolve(table: Table, options: LogOptions) -> Columns:
     elif features or options.one_step:
         state = optional("state")
     else:
-        state = required("state", ", or raw columns with --features")
+        state = required("state", _OTHER_STATES)
     minimise = _has_costs(table, options)
     has_steps = not options.one_step
     next_state: tuple[str, ...] = ()

@@ -30,6 +30,12 @@ from surefoot.offline.rowwise.learner import Rules, Scored, best_actions, learn_
 _LEARNING_SHARE, _PLANNING_SHARE = 0.5, 0.2
 _EPISODES_FOR_A_TREE, _MOST_FOR_A_TREE = 5000, 0.7
 _MOST_CONSTANTS = 10
+_WITHOUT_FEATURES = Note(
+    "Much of the log went into growing the tree. That one action is better for everyone may still "
+    "be provable: read the log without features. As that is a second question of the same data, "
+    "the two chances of a false certificate add up.",
+    topic="features",
+)
 
 
 def learn_from_experiment(
@@ -135,6 +141,8 @@ def _result(
     estimate = judging.estimate(experiment, followed, reference, confidence)
     verdict, reasons = verdict_of(certificate, estimate)
     reasons += judging.notes(experiment, followed)
+    if verdict != "certified" and stated.features is not None and experiment.is_one_step:
+        reasons.append(_WITHOUT_FEATURES)
     if not experiment.bounds_the_best:
         reasons.append(Note(NO_OPTIMUM, topic="no optimum"))
     scored, policy = Scored.of_experiment(experiment), policies[best]
