@@ -176,12 +176,12 @@ def test_a_tree_that_proves_nothing_points_to_the_simpler_question():
     assert any("without features" in note for note in result.notes)
 
 
-def test_a_gain_that_luck_could_explain_shows_no_sensitivity():
+def test_a_gain_that_luck_could_explain_is_not_called_robust():
     rows = {"action": [0, 1] * 100, "reward": np.random.default_rng(0).random(200)}
     rows["reward"] += 0.05 * np.array(rows["action"])
     result = sf.learn(sf.read_log(rows, one_step=True), baseline=0)
     assert result.estimate.gain_low < 0 < result.sensitivity
-    assert "Sensitivity" not in str(sf.describe(result))
+    assert "so could luck alone" in " ".join(str(sf.describe(result)).split())
 
 
 def test_an_estimate_of_practice_past_the_best_possible_is_remarked_on():

@@ -175,11 +175,11 @@ def _estimate_span(estimate: Estimate) -> Span:
 
 
 def _hidden_factor(result: LearnResult) -> list[Figure]:
-    """Left out where luck alone could explain the gain, since a large one would then mislead."""
-    least_gain = None if result.estimate is None else result.estimate.gain_low
-    if least_gain is None or least_gain <= 0 or result.sensitivity is None:
+    if result.sensitivity is None or result.estimate is None:
         return []
     meaning = "a hidden cause that shifts the odds of an action so much could erase the gain"
+    if (result.estimate.gain_low or 0.0) <= 0:
+        meaning += ", but so could luck alone"
     if result.strongest_column is not None:
         name, shift = result.strongest_column
         meaning += f'; "{name}" shifts them by {number(shift, 3)}'
