@@ -147,13 +147,16 @@ class Pairing:
     def _remark_on_last_rows(self, acts: Bools, ends: Bools, is_open: Bools) -> None:
         if self.episodes.independent or self.columns.options.one_step:
             return
-        is_last = self.episodes.is_last & ~self.episodes.is_before_hole
-        is_final = is_last[1:] & ~acts[1:] & ~self.episodes.is_last[:-1] & ~ends[:-1]
+        last = np.flatnonzero(self.episodes.is_last)
+        last = last[~self.episodes.is_before_hole[last]]
+        # The row before the first is the very last, which belongs to another episode.
+        is_final = ~acts[last] & ~self.episodes.is_last[last - 1] & ~ends[last - 1]
+        is_cut = acts[last] & ~ends[last]
         kinds = {
             "ended the episode": ends,
             "had no action and gave only the final state": is_final,
-            "had a next state, after which the episode was cut": is_last & acts & ~ends & ~is_open,
-            "cut the episode and gave only the final state": is_last & is_open & ~ends,
+            "had a next state, after which the episode was cut": is_cut & ~is_open[last],
+            "cut the episode and gave only the final state": is_cut & is_open[last],
         }
         said = [f"{np.count_nonzero(rows):,} {kind}" for kind, rows in kinds.items() if rows.any()]
         if said:
