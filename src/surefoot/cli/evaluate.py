@@ -122,7 +122,7 @@ def _warn_of_unknown_origins(policies: dict[str, Any]) -> None:
 
     for name, policy in policies.items():
         if isinstance(policy, Policy) and policy.learned_from is None:
-            note(f"If {name} was learned from this log, the bounds on it below do not hold.")
+            note(f"If {name} was learned from this log, the bounds on it below may not hold.")
 
 
 def _read_policy(reference: str, actions: Labels) -> Any:
