@@ -104,3 +104,9 @@ def test_the_report_counts_what_each_filter_keeps(tmp_path):
         "Kept the 1 of 4 rows where doctor != Roe and dose > 1. "
         "Alone, doctor != Roe keeps 3 and dose > 1 keeps 2."
     ) in log.reading
+
+
+@pytest.mark.parametrize("nothing", [False, [], {}])
+def test_an_empty_filter_keeps_every_row(nothing):
+    rows = {"action": [0, 1], "reward": [0, 1]}
+    assert len(sf.read_log(rows, one_step=True, where=nothing, bins=nothing)) == 2

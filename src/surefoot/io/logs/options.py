@@ -62,8 +62,8 @@ class LogOptions:
             raise SurefootError("Both a reward and a cost were named. Give only one of them.")
         for name, example in (("bins", '{"mileage": 5000}'), ("where", '{"group": 4}')):
             given = getattr(self, name)
-            is_empty = given is None or (isinstance(given, Sequence) and not given)
-            if not (is_empty or isinstance(given, Mapping)):
+            # An array, such as a mask of rows, is neither true nor false.
+            if getattr(given, "ndim", 0) or not isinstance(given or {}, Mapping):
                 raise SurefootError(f"{name} must be a dict, such as {example}.")
         if self.action_lag not in (0, 1):
             raise SurefootError(
