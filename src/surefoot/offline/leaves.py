@@ -64,9 +64,8 @@ def crossed(leaves: Log, rules: Sequence[tuple[Policy, Log]]) -> tuple[list[Poli
 
 def _named_parts(leaves: Labels, leaf: Ints) -> Labels:
     """A name for each part of a leaf, given the parts' leaves in rising order."""
-    sizes, firsts = np.bincount(leaf), np.searchsorted(leaf, leaf)
-    names = []
-    for at, each in enumerate(leaf.tolist()):
-        part = f" (part {at - firsts[at] + 1})" if sizes[each] > 1 else ""
-        names.append(f"{leaves[each]}{part}")
+    names: list[str] = []
+    for each, size in enumerate(np.bincount(leaf).tolist()):
+        parts = [""] if size == 1 else [f" (part {number})" for number in range(1, size + 1)]
+        names += [f"{leaves[each]}{part}" for part in parts]
     return Labels(names)

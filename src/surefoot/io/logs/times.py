@@ -39,6 +39,7 @@ _INTERVAL = r"[(\[](-?(?:[\d.]+|inf)), -?(?:[\d.]+|inf)[)\]]"
 _ZONED = re.compile(r":\d\d.*([-+]\d\d|z$|utc|gmt)", re.I)
 _HOUR = DAY / 24
 _SHOWN = 4
+_AS_CLOCK = "as times of one day"
 _GLANCE_ROWS = 1 << 16
 _OWN_ORDER = 'the file\'s own order with --time= (in Python, time="").'
 
@@ -146,7 +147,7 @@ def _usual_reading(table: Table, column: str, wanted: Bools) -> Reading:
     if all(map(_CLOCK_ALONE.fullmatch, head)) and table.types[column] != "INTERVAL":
         # 59:58 is minutes and seconds, though it is read as hours and minutes.
         clocks = (*_cycles("%H"), 60 * _HOUR)
-        return Reading("as times of one day", moments, None, clocks, is_numeric=False)
+        return Reading(_AS_CLOCK, moments, None, clocks, is_numeric=False)
     cycles = () if any(re.search(r"\d{4}", text) for text in head) else _cycles("%y")
     is_month = all(re.fullmatch(r"[a-z]+-\d\d", text, re.I) for text in head)
     words = "as months and years" if is_month else "as dates"
@@ -224,7 +225,7 @@ def rivals(table: Table, column: str, wanted: Bools, usual: Reading) -> Iterator
         return
     if usual.is_numeric and _COUNTS_DOWN.search(column):
         yield Reading("as a countdown", -usual.values)
-    if usual.words == "as times of one day":
+    if usual.words == _AS_CLOCK:
         shifted = (usual.values + DAY / 2) % DAY
         is_night = 2 * np.ptp(shifted[wanted]) < np.ptp(usual.values[wanted]) < DAY
         yield Reading("as times of one night", shifted, is_likely=bool(is_night))
@@ -353,7 +354,7 @@ def _check_order(
 
 
 def _remark_on_moves(table: Table, column: str, usual: Reading, is_rise: Bools) -> None:
-    if usual.words == "as times of one day":
+    if usual.words == _AS_CLOCK:
         table.remarks.append(
             f'Rows were moved into the order of "{column}", read as times of one day. If an '
             "episode passes midnight, add the dates or keep the file's order with --time=."
@@ -372,7 +373,7 @@ def _is_plainly_shuffled(
 
     More rows only add steps, so they cannot bring back a cycle that these have ruled out.
     """
-    if table.parts[1:] or usual.words == "as times of one day":
+    if table.parts[1:] or usual.words == _AS_CLOCK:
         return False
     rows = np.flatnonzero(wanted[:_GLANCE_ROWS])
     order = np.argsort(owner[: len(rows)], kind="stable")
